@@ -1,0 +1,136 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from vllm_cluster.diagnosis import diagnose, page, used_sockets
+from vllm_cluster.diagnosis.signatures import signatures
+
+OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1.50 GiB."
+PEER = "RuntimeError: [pair.cc:553] Connection closed by peer [192.0.2.12]:2481."
+DEAD = "vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue."
+LOADING = "\rLoading safetensors checkpoint shards:  25% Completed | 2/8 [00:09<00:27,  4.5s/it]"
+STALL = [
+    "[vllm-cluster] the start made no progress for 600 s",
+    "Fatal Python error: Aborted",
+    "Current thread 0x00007f (most recent call first):",
+    '  File "/vllm/weight_utils.py", line 7 in load',
+]
+
+
+def log(*lines, at="10:00:00"):
+    return "".join(f"2026-01-05T{at}Z {line}\n" for line in lines)
+
+
+def found(**logs):
+    return [(finding.host, finding.id) for finding in diagnose(logs).findings]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected", "quoted"),
+    [
+        (OOM, "cuda-out-of-memory", "1.50 GiB"),
+        ("RuntimeError: NPU out of memory. Tried to allocate 64.00 MiB", "npu-out-of-memory", "64.00 MiB"),
+        ("DistNetworkError: failed to listen. port: 29501, name: EADDRINUSE", "port-in-use", "29501"),
+        ("zmq.error.ZMQError: Address already in use", "vllm-port-collision", "VLLM_PORT"),
+        (
+            "Value error, Model architectures ['Odd'] are not supported for now.",
+            "unknown-architecture",
+            "Odd",
+        ),
+        ("vllm serve: error: argument --dtype: invalid choice: 'f7'", "bad-flag-value", "--dtype"),
+        ("vllm: error: unrecognized arguments: --device cuda", "flag-removed", "--device"),
+        ("ValueError: the estimated maximum model length is 4096.", "kv-cache-too-small", "4096 tokens"),
+    ],
+)
+def test_the_fix_quotes_the_log(line, expected, quoted):
+    (finding,) = diagnose({"": f"(Worker pid=7) ERROR 01-05 10:00:00 [core.py:1] {line}"}).findings
+    assert (finding.id, finding.evidence) == (expected, line)
+    assert quoted in finding.fix
+
+
+def test_no_phrase_is_shadowed_by_an_earlier_signature():
+    for signature in signatures().values():
+        for phrase in signature.match:
+            assert found(head=phrase) == [("head", signature.id)]
+
+
+def test_unconfirmed_causes_are_hedged():
+    for signature in signatures().values():
+        assert signature.confirmed or re.search("(?i)possibly|probably", signature.cause), signature.id
+
+
+def test_the_earliest_cause_leads_whatever_the_timestamps_precision():
+    head, worker = log("OSError: Address already in use", at="10:00:00.5"), log(OOM, at="10:00:00")
+    assert found(head=head, worker=worker) == [("worker", "cuda-out-of-memory"), ("head", "port-in-use")]
+
+
+def test_a_cause_outranks_a_consequence_that_was_logged_earlier():
+    logs = {"head": log(PEER, DEAD), "worker": log(OOM, at="10:00:02")}
+    assert found(**logs) == [("worker", "cuda-out-of-memory"), ("head", "peer-lost")]
+
+
+def test_an_unknown_error_is_shown_and_its_consequences_are_not_blamed():
+    worker = log(
+        "Traceback (most recent call last):",
+        '  File "model.py", line 3, in forward',
+        '    check("CUDA out of memory")',
+        "\x1b[31mKeyError: 'gate'\x1b[0m",
+    )
+    diagnosis = diagnose({"head": log(PEER, DEAD, at="10:00:03"), "worker": worker})
+    assert diagnosis.findings == ()
+    assert diagnosis.excerpt == f"worker: KeyError: 'gate'\nhead: {PEER}"
+    assert "worker: KeyError" in diagnosis.render()
+
+
+def test_an_old_error_does_not_hide_a_lost_peer():
+    assert found(head=log("ValueError: bad request", at="08:00:00") + log(PEER)) == [("head", "peer-lost")]
+
+
+@pytest.mark.parametrize("ending", [[], STALL, [*STALL, "RuntimeError: worker aborted"]])
+def test_a_log_that_ends_mid_load_has_stalled(ending):
+    diagnosis = diagnose({"worker": log(LOADING, *ending)})
+    assert diagnosis.findings[0].id == "stalled-shard-load"
+    assert "2 of 8" in diagnosis.findings[0].fix
+    assert "Fatal Python" not in diagnosis.excerpt
+
+
+def test_a_load_cut_short_by_an_error_has_not_stalled():
+    assert found(head=log(LOADING), worker=log(LOADING + OOM)) == [("worker", "cuda-out-of-memory")]
+
+
+def test_a_stall_elsewhere_in_the_start():
+    assert found(head=log(*STALL)) == [("head", "start-stalled")]
+
+
+def test_harmless_lines_are_no_failure():
+    text = log(
+        "node:1:1 [0] NCCL INFO Using network Socket",
+        f"INFO 01-05 10:00:00 [logger.py:4] Received request: prompt: 'explain {OOM}'",
+        "(autoscaler +9s) Error: No available node types can fulfill resource request {'node:192.0.2.1': 1}",
+        LOADING,
+        "(APIServer pid=1) INFO:     Application startup complete.",
+    )
+    assert diagnose({"head": text, "worker": ""}).to_json() == {"findings": [], "excerpt": ""}
+    assert used_sockets(text)
+    assert not used_sockets("NCCL INFO Using network IB")
+
+
+def test_floods_and_long_lines_give_a_short_excerpt():
+    flood = "".join(f"ValueError: number {n}\n" for n in range(5000))
+    diagnosis = diagnose({"": flood + "(" * 2_000_000 + OOM + " " * 2_000_000 + "."})
+    lines = diagnosis.excerpt.splitlines()
+    assert (len(lines), lines[0]) == (12, "ValueError: number 0")
+    assert OOM in lines[-1]
+    assert len(lines[-1]) < 500
+
+
+def test_json_shape():
+    result = diagnose({"worker": OOM}).to_json()
+    assert list(result["findings"][0]) == ["id", "cause", "fix", "evidence"]
+    assert result["findings"][0]["evidence"] == result["excerpt"] == f"worker: {OOM}"
+
+
+def test_the_page_is_current():
+    written = (Path(__file__).parents[2] / "docs/troubleshooting.md").read_text(encoding="utf-8")
+    assert written == page.render(), "run: python -m vllm_cluster.diagnosis.page"
