@@ -1,0 +1,1 @@
+"""Emulated accelerators for lab hosts."""

@@ -1,0 +1,64 @@
+"""Which cards exist, and who holds them.
+
+A holder keeps a POSIX lock on the card's file. The kernel frees it however the holder dies, and reports
+the holder's pid as the asking process's own namespace sees it.
+"""
+
+import fcntl
+import os
+import struct
+
+from . import state
+
+FLOCK = "hhqqi4x"
+
+
+def present() -> list[int]:
+    return [
+        card for card in range(int(state.read("card-count", "0"))) if not state.fault("card-missing", card)
+    ]
+
+
+def ascend_mapped() -> list[int]:
+    return [card for card in present() if state.exists(f"/dev/davinci{card}")]
+
+
+def nvidia_mapped(default: str) -> list[int]:
+    wanted = os.environ.get("NVIDIA_VISIBLE_DEVICES", default).split(",")
+    return [card for card in present() if {"all", str(card), uuid(card)} & set(wanted)]
+
+
+def uuid(card: int) -> str:
+    return f"GPU-{int(state.read('index', '0')):08x}-0000-4000-8000-{card:012x}"
+
+
+def hold(card: int) -> bool:
+    """Take the card until this process ends. False when another process has it."""
+    descriptor = os.open(state.path(f"cards/{card}"), os.O_RDWR)
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        return False
+    return True
+
+
+def holder(card: int) -> int | None:
+    """The holder's pid, 0 when it is outside this pid namespace, or None for a free card."""
+    with open(state.path(f"cards/{card}")) as file:
+        answer = fcntl.fcntl(file, fcntl.F_GETLK, struct.pack(FLOCK, fcntl.F_WRLCK, 0, 0, 0, 0))
+    kind, _, _, _, pid = struct.unpack(FLOCK, answer)
+    return None if kind == fcntl.F_UNLCK else max(int(pid), 0)
+
+
+def process_name(pid: int) -> str:
+    try:
+        with open(f"/proc/{pid}/comm") as file:
+            return file.read().strip()
+    except OSError:
+        return ""
+
+
+def name_this_process(name: str) -> None:
+    with open("/proc/self/comm", "w") as file:
+        file.write(name)

@@ -1,0 +1,39 @@
+"""Puts emulated programs into a host's or an image's file tree."""
+
+import py_compile
+from pathlib import Path
+
+LAB = Path(__file__).parent.parent
+
+
+def write(root: Path, path: str, text: str, mode: int = 0o644) -> None:
+    target = root / path.lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(text)
+    target.chmod(mode)
+
+
+def copy_emulators(root: Path, library: str, part: str) -> None:
+    """Make `lab.<part>.emulated` importable from `library`, without the rest of the lab."""
+    for package in ("lab", f"lab/{part}"):
+        write(root, f"{library}/{package}/__init__.py", "")
+    for source in sorted((LAB / part / "emulated").glob("*.py")):
+        path = f"{library}/lab/{part}/emulated/{source.name}"
+        write(root, path, source.read_text())
+        # Compiled ahead, and by hash because an image's file times are arbitrary.
+        py_compile.compile(
+            str(root / path.lstrip("/")),
+            dfile=path,
+            invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH,
+        )
+
+
+def launcher(library: str, module: str, function: str = "main") -> str:
+    """A quick-starting script. LAB_ROOT moves the whole tree, for use outside a lab host."""
+    return (
+        "#!/usr/bin/python3 -S\n"
+        "import os, sys\n"
+        f"sys.path.insert(0, os.environ.get('LAB_ROOT', '') + {library!r})\n"
+        f"from {module} import {function}\n"
+        f"sys.exit({function}(sys.argv[1:]))\n"
+    )

@@ -1,0 +1,58 @@
+"""Model folders for lab hosts: true shapes and sizes, in sparse files that take no disk."""
+
+import json
+import random
+import struct
+from pathlib import Path, PurePosixPath
+
+from .catalog import CONFIGS, MODELS, SMALL, Model
+
+__all__ = ["CONFIGS", "MODELS", "SMALL", "Model", "install", "model_for"]
+
+
+def model_for(model_path: str) -> Model:
+    return MODELS.get(PurePosixPath(model_path).name, SMALL)
+
+
+def install(destination: Path, model_path: str) -> None:
+    """Fill the folder `destination` with the model that the last part of `model_path` names."""
+    model = model_for(model_path)
+    destination.mkdir(parents=True, exist_ok=True)
+    weight_map = {
+        f"model.layers.{n}.mlp.down_proj.weight": f"model-{n + 1:05}-of-{model.shards:05}.safetensors"
+        for n in range(model.shards)
+    }
+    for tensor, shard in weight_map.items():
+        _write_shard(destination / shard, tensor, model)
+
+    index = {"metadata": {"total_size": model.total_bytes}, "weight_map": weight_map}
+    documents: dict[str, object] = {
+        "config.json": model.config,
+        "tokenizer_config.json": {
+            "tokenizer_class": model.tokenizer_class,
+            "chat_template": "{% for message in messages %}{{ message.content }}{% endfor %}",
+        },
+        "tokenizer.json": {"version": "1.0", "model": {"type": "BPE", "vocab": {}, "merges": []}},
+        "model.safetensors.index.json": index,
+    }
+    if model.ascend_quantized:
+        documents["quant_model_description.json"] = {
+            "model_quant_type": "W8A8_DYNAMIC",
+            **dict.fromkeys(weight_map, "W8A8_DYNAMIC"),
+        }
+    for name, document in documents.items():
+        (destination / name).write_text(json.dumps(document, indent=2) + "\n")
+
+
+def _write_shard(path: Path, tensor: str, model: Model) -> None:
+    size = model.total_bytes // model.shards
+    elements = size // (2 if model.tensor_dtype == "BF16" else 1)
+    entry = {"dtype": model.tensor_dtype, "shape": [elements], "data_offsets": [0, size]}
+    header = json.dumps({"__metadata__": {"format": "pt"}, tensor: entry}).encode()
+    header += b" " * (-len(header) % 8)
+    with path.open("wb") as shard:
+        shard.write(struct.pack("<Q", len(header)) + header)
+        if model.sparse:
+            shard.truncate(shard.tell() + size)
+        else:
+            shard.write(random.Random(tensor).randbytes(size))
