@@ -1,0 +1,79 @@
+"""The host's Docker, through its command line."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from typing import Any
+
+from .report import Refusal
+from .shell import run
+
+CLUSTER_LABEL = "vllm-cluster.cluster"
+FOLDER_LABEL = "vllm-cluster.folder"
+DIGEST_LABEL = "vllm-cluster.container"
+
+
+def docker(*arguments: str, timeout: float = 60) -> str:
+    result = run(["docker", *arguments], timeout)
+    if not result.ok:
+        raise Refusal(f"`docker {arguments[0]}` failed: {result.text}")
+    return result.stdout
+
+
+def containers(label: str | None = None) -> list[dict[str, Any]]:
+    """`docker inspect` of every container, stopped ones too, or of those with a `label[=value]`."""
+    ids = docker("ps", "--all", "--quiet", *(["--filter", f"label={label}"] if label else [])).split()
+    # One may be removed between the two calls; the rest are still printed.
+    return list(json.loads(run(["docker", "container", "inspect", *ids]).stdout or "[]")) if ids else []
+
+
+def cluster_containers(cluster: str) -> list[dict[str, Any]]:
+    return containers(f"{CLUSTER_LABEL}={cluster}")
+
+
+def name_of(container: dict[str, Any]) -> str:
+    return str(container["Name"]).lstrip("/")
+
+
+def label_of(container: dict[str, Any], label: str) -> str | None:
+    return dict(container["Config"].get("Labels") or {}).get(label)
+
+
+def image_id(image: str) -> str | None:
+    result = run(["docker", "image", "inspect", "--format", "{{.Id}}", image])
+    return result.stdout.strip() if result.ok else None
+
+
+def run_options(container: dict[str, Any]) -> list[str]:
+    """The `docker run` options of a planned container, less its name, labels, entrypoint and image."""
+    options = ["--network", "host", "--ipc", container["ipc"], "--user", "0"]
+    if container["shmMib"]:
+        options += ["--shm-size", f"{container['shmMib']}m"]
+    if container["privileged"]:
+        options.append("--privileged")
+    if container["gpus"]:
+        options += ["--gpus", '"device={}"'.format(",".join(map(str, container["gpus"])))]
+    for option, values in (
+        ("--cap-add", container["capabilities"]),
+        ("--ulimit", [f"{name}={limit}" for name, limit in container["ulimits"].items()]),
+        ("--device", container["devices"]),
+        ("--mount", map(_mount_option, container["mounts"])),
+        ("--env", [f"{name}={value}" for name, value in container["env"].items()]),
+    ):
+        options += [word for value in values for word in (option, value)]
+    return options
+
+
+def in_image_shell(container: dict[str, Any], command: list[str]) -> list[str]:
+    """The end of a `docker run` that runs `command` with the environment that the engine gets."""
+    program, *arguments = container["entrypoint"]
+    return ["--entrypoint", program, container["image"], *arguments, *command]
+
+
+def _mount_option(mount: dict[str, Any]) -> str:
+    fields = ["type=bind", f"source={mount['source']}", f"target={mount['target']}"]
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(fields + (["readonly"] if mount["readOnly"] else []))
+    return line.getvalue()

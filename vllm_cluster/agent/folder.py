@@ -1,0 +1,85 @@
+"""A cluster's folder on a host. docs/architecture.md describes each file."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import threading
+from pathlib import Path
+from typing import Any, Iterator
+
+from .report import progress
+
+
+class Folder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+
+    def read(self, name: str, default: Any = None) -> Any:
+        try:
+            return json.loads((self.path / name).read_bytes())
+        except (OSError, ValueError):
+            return default
+
+    def write(self, name: str, value: Any, mode: int = 0o644, durable: bool = True) -> None:
+        self.write_bytes(name, json.dumps(value, indent=1).encode(), mode, durable)
+
+    def write_bytes(self, name: str, data: bytes, mode: int = 0o644, durable: bool = True) -> None:
+        """Readers see the old content or the new, also after a power cut when `durable`."""
+        path = self.path / name
+        self.make(str(Path(name).parent))
+        temporary = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        self.give_to_owner(temporary)
+        temporary.replace(path)
+
+    def link(self, name: str, target: str) -> None:
+        temporary = self.path / f".{name}.link"
+        self.remove(temporary.name)
+        temporary.symlink_to(target)
+        temporary.replace(self.path / name)
+
+    def make(self, name: str) -> Path:
+        path = self.path / name
+        if not path.is_dir():
+            if path != self.path:
+                self.make(str(Path(name).parent))
+            path.mkdir(exist_ok=True)
+            self.give_to_owner(path)
+        return path
+
+    def remove(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            (self.path / name).unlink()
+
+    def give_to_owner(self, path: str | Path) -> None:
+        """The container runs as root, but the login user must be able to read and remove its files."""
+        if os.geteuid() == 0:
+            owner = self.path.stat()
+            os.lchown(path, owner.st_uid, owner.st_gid)
+
+    def lock(self, name: str = "change") -> contextlib.AbstractContextManager[int]:
+        """Held by each step that changes the host, since one from a cancelled `up` may still be running."""
+        return locked(self.make(f"locks/{name}"))
+
+
+@contextlib.contextmanager
+def locked(directory: str | Path, quiet: bool = False) -> Iterator[int]:
+    """Yields the descriptor: a child that inherits it keeps the lock."""
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if not quiet:
+                progress("waiting for a step of an earlier run to end")
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield descriptor
+    finally:
+        os.close(descriptor)

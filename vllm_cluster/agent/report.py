@@ -1,0 +1,31 @@
+"""How the agent tells its caller of progress, refusals and findings."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, Callable
+
+
+class Refusal(Exception):
+    """Something that the user can mend: the message says what was found, and the next step."""
+
+
+def finding(check: str, message: str, level: str = "error") -> dict[str, Any]:
+    """`check` is the id that a stack can waive. `level` is error or warning."""
+    return {"check": check, "level": level, "message": message}
+
+
+def _print(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+_listener: Callable[[str], None] = _print
+
+
+def progress(text: str) -> None:
+    _listener(text)
+
+
+def send_progress_to(listener: Callable[[str], None]) -> None:
+    global _listener
+    _listener = listener

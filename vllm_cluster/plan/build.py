@@ -1,0 +1,94 @@
+"""Puts a plan together."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..agent.docker import DIGEST_LABEL
+from ..platforms import platform_for
+from ..spec import ClusterSpec, Host
+from .container import container_for, digest
+from .engine import env_for, flags_for, ray_for
+from .layout import Mode, head_ports, launch_mode
+from .mounts import model_in_container, weights_on
+from .types import Json, Login, Node, Plan
+
+DEFAULT_NAME = "cluster"
+
+
+def cluster_id(project: str, stack: str, name: str = DEFAULT_NAME) -> str:
+    """Readable, valid as a container's name, and different for different inputs."""
+    readable = "-".join([project, stack] + ([] if name == DEFAULT_NAME else [name]))
+    return (
+        re.sub(r"[^A-Za-z0-9_.-]", "-", readable).lstrip("_.-")[:80]
+        + "-"
+        + digest([project, stack, name])[:4]
+    )
+
+
+def ssh_settings(spec: ClusterSpec, host: Host) -> Json:
+    shared, own = (ssh.model_dump(by_alias=True, exclude_none=True) for ssh in (spec.ssh, host.ssh))
+    return {"address": host.address} | shared | own
+
+
+def build_plan(
+    spec: ClusterSpec, cluster: str, logins: Mapping[str, Login] | None = None, api_key: bool = False
+) -> Plan:
+    """`logins` overrides the stack's own user and address, by host name."""
+    known = [(logins or {}).get(host.name) or _stack_login(spec, host) for host in spec.hosts]
+    addresses = [host.cluster_address or login.ip for host, login in zip(spec.hosts, known, strict=True)]
+    mode = launch_mode(spec.serve.parallel, len(spec.hosts), spec.container.image)
+    nodes = [
+        _node(spec, cluster, mode, index, login, addresses, api_key) for index, login in enumerate(known)
+    ]
+    revision = digest([node.launch for node in nodes])
+    nodes = [replace(node, launch={"revision": revision} | node.launch) for node in nodes]
+    return Plan(cluster, spec, mode, revision, nodes)
+
+
+def _stack_login(spec: ClusterSpec, host: Host) -> Login:
+    return Login(host.ssh.user or spec.ssh.user or "root", host.address, host.address)
+
+
+def _node(
+    spec: ClusterSpec, cluster: str, mode: Mode, index: int, login: Login, addresses: list[str], api_key: bool
+) -> Node:
+    host, serve, platform = spec.hosts[index], spec.serve, platform_for(spec)
+    role = "worker" if index else "head"
+    state_dir = "/var/lib/vllm-cluster" if login.user == "root" else f"/home/{login.user}/.vllm-cluster"
+    folder = f"{spec.state_dir or state_dir}/{cluster}"
+    container = container_for(spec, platform, host, cluster, folder)
+    ports = platform.ports()
+    launch: Json = {
+        "node": host.name,
+        "role": role,
+        "members": [
+            {"name": member.name, "address": at} for member, at in zip(spec.hosts, addresses, strict=True)
+        ],
+        "groupPort": serve.ports.group,
+        "container": {"name": container["name"], "digest": container["labels"][DIGEST_LABEL]},
+        "platform": spec.platform,
+        "cards": platform.cards(host),
+        "fabricTls": spec.fabric.tls,
+        "model": {"path": model_in_container(spec), "patches": spec.model.patches},
+        "flags": flags_for(spec, mode, index, addresses[0], api_key),
+        "env": env_for(spec, platform, mode, host, addresses[index], addresses),
+        "ray": ray_for(spec, platform, index, addresses) if mode == "ray" else None,
+        "timeouts": serve.timeouts.model_dump(),
+    }
+    if role == "head":
+        ports |= {"serve.port": serve.port} | head_ports(mode, serve.parallel, len(addresses), serve.ports)
+        launch |= {"apiKey": api_key, "restartBudget": serve.restart_budget}
+    return Node(
+        host=host,
+        role=role,
+        login=login,
+        ssh=ssh_settings(spec, host),
+        cluster_address=addresses[index],
+        folder=folder,
+        cards=platform.cards(host),
+        ports=ports,
+        weights=weights_on(spec, host),
+        container=container,
+        launch=launch,
+    )

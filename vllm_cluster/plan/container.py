@@ -1,0 +1,52 @@
+"""A node's container, from config alone."""
+
+import hashlib
+import json
+from typing import Any
+
+from ..agent.docker import CLUSTER_LABEL, DIGEST_LABEL, FOLDER_LABEL
+from ..platforms import Platform
+from ..spec import ClusterSpec, Host
+from ..spec.rules import AGENT_MOUNT
+from .mounts import mounts_for
+from .types import Json
+
+_ULIMITS = {"memlock": -1, "stack": 64 * 1024 * 1024}
+_PRIVATE_SHM_MIB = 16 * 1024
+# Compile caches live in the agent's folder, so that they outlast the container.
+_CACHES = {
+    "VLLM_CACHE_ROOT": f"{AGENT_MOUNT}/cache/vllm",
+    "TRITON_CACHE_DIR": f"{AGENT_MOUNT}/cache/triton",
+    "FLASHINFER_WORKSPACE_BASE": f"{AGENT_MOUNT}/cache/flashinfer",
+}
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def container_for(spec: ClusterSpec, platform: Platform, host: Host, cluster: str, folder: str) -> Json:
+    options = spec.container
+    ipc = options.ipc or ("private" if options.shm_size else "host")
+    container = {
+        "name": f"{cluster}-{host.name}-{host.address}",
+        "image": options.image,
+        # Only an interactive shell reads ~/.bashrc, where Ascend images set up CANN and jemalloc.
+        "entrypoint": ["bash", "-ic", 'exec "$@"', "bash"],
+        "command": ["python3", f"{AGENT_MOUNT}/agent.pyz", "supervise"],
+        "env": _CACHES,
+        "mounts": mounts_for(spec, platform, host, folder),
+        "devices": platform.device_files(host),
+        "gpus": platform.gpu_requests(host),
+        "ipc": ipc,
+        "shmMib": (options.shm_size or _PRIVATE_SHM_MIB) if ipc == "private" else None,
+        "privileged": options.privileged,
+        "capabilities": list(platform.capabilities),
+        "ulimits": dict(sorted({**_ULIMITS, **options.ulimits}.items())),
+    }
+    fingerprint = digest(container)
+    return container | {
+        # The supervisor reads this to tell which revisions fit its container.
+        "env": _CACHES | {"VLLM_CLUSTER_CONTAINER": fingerprint},
+        "labels": {CLUSTER_LABEL: cluster, FOLDER_LABEL: folder, DIGEST_LABEL: fingerprint},
+    }

@@ -1,0 +1,55 @@
+"""A node's flags, variables and Ray command."""
+
+from typing import Any
+
+from ..agent.launch import AUTO, GUARD
+from ..platforms import Platform
+from ..spec import ClusterSpec, Host
+from .layout import Mode, rank_flags
+from .types import Json
+
+# A headless node refuses this one.
+_HEAD_ONLY_FLAGS = {"api-server-count"}
+_QUIET = {"VLLM_NO_USAGE_STATS": "1", "PYTHONUNBUFFERED": "1"}
+
+
+def flags_for(spec: ClusterSpec, mode: Mode, index: int, head_address: str, guarded: bool) -> Json | None:
+    """None on a Ray worker, which runs no `vllm serve`."""
+    if mode == "ray" and index > 0:
+        return None
+    serve = spec.serve
+    flags: dict[str, Any] = {
+        name: value for name, value in serve.args.items() if index == 0 or name not in _HEAD_ONLY_FLAGS
+    }
+    flags["served-model-name"] = spec.model.served_name
+    flags |= rank_flags(mode, serve.parallel, len(spec.hosts), index, head_address, serve.ports)
+    if index == 0:
+        flags |= {"host": serve.host, "port": serve.port}
+        if serve.tls:
+            flags |= {"ssl-certfile": serve.tls.cert_file, "ssl-keyfile": serve.tls.key_file}
+        if guarded:
+            own = flags.get("middleware", [])
+            flags["middleware"] = [*(own if isinstance(own, list) else [own]), GUARD]
+    return dict(sorted(flags.items()))
+
+
+def env_for(
+    spec: ClusterSpec, platform: Platform, mode: Mode, host: Host, address: str, addresses: list[str]
+) -> dict[str, str]:
+    env = _QUIET | dict.fromkeys(platform.interface_variables, host.interface or AUTO)
+    env |= {"VLLM_HOST_IP": address, "VLLM_ENGINE_READY_TIMEOUT_S": str(spec.serve.timeouts.start)}
+    if mode == "ray":
+        env |= {"RAY_ADDRESS": f"{addresses[0]}:{spec.serve.ports.ray}", "RAY_USAGE_STATS_ENABLED": "0"}
+    env |= platform.env(host, address, mode == "ray") | spec.serve.env | host.env
+    return dict(sorted(env.items()))
+
+
+def ray_for(spec: ClusterSpec, platform: Platform, index: int, addresses: list[str]) -> Json:
+    port, cards = spec.serve.ports.ray, len(platform.cards(spec.hosts[index]))
+    start = ["ray", "start", "--block", "--disable-usage-stats", "--node-ip-address", addresses[index]]
+    if index == 0:
+        start += ["--head", "--port", str(port), "--include-dashboard=false"]
+    else:
+        start += ["--address", f"{addresses[0]}:{port}"]
+    resources = {platform.ray_resource: cards * len(addresses)} if platform.ray_resource else {}
+    return {"start": start, "port": port, "resources": resources}

@@ -1,0 +1,68 @@
+"""Which launch mode a cluster uses, and each node's rank flags."""
+
+import re
+from typing import Any, Literal
+
+from ..spec.serve import Parallel, Ports
+
+Mode = Literal["single", "ray", "data-parallel", "nnodes"]
+
+_FIRST_WITH_NNODES = (0, 11, 1)
+
+
+def launch_mode(parallel: Parallel, hosts: int, image: str) -> Mode:
+    if parallel.backend == "ray":
+        return "ray"
+    if hosts == 1:
+        return "single"
+    if parallel.replica <= parallel.world // hosts:
+        return "data-parallel"
+    if parallel.backend is None and parallel.data == 1 and _predates_nnodes(image):
+        return "ray"
+    return "nnodes"
+
+
+def _predates_nnodes(image: str) -> bool:
+    tag = re.search(r":v?(0)\.(\d+)\.(\d+)", image.rsplit("/", 1)[-1])
+    return tag is not None and tuple(map(int, tag.groups())) < _FIRST_WITH_NNODES
+
+
+def rank_flags(
+    mode: Mode, parallel: Parallel, hosts: int, index: int, head_address: str, ports: Ports
+) -> dict[str, Any]:
+    flags: dict[str, Any] = {"tensor-parallel-size": parallel.tensor}
+    if parallel.pipeline > 1:
+        flags["pipeline-parallel-size"] = parallel.pipeline
+    if parallel.data > 1:
+        flags["data-parallel-size"] = parallel.data
+    if parallel.data > 1 and hosts > 1:
+        flags |= {"data-parallel-address": head_address, "data-parallel-rpc-port": ports.rpc}
+    if mode == "ray":
+        flags["distributed-executor-backend"] = "ray"
+    elif mode == "nnodes":
+        flags["distributed-executor-backend"] = "mp"
+        flags |= {
+            "nnodes": hosts,
+            "node-rank": index,
+            "master-addr": head_address,
+            "master-port": ports.master,
+        }
+    elif mode == "data-parallel":
+        local = parallel.data // hosts
+        flags["data-parallel-size-local"] = local
+        # From vLLM 0.28 even a start rank of 0 makes the head refuse headless workers.
+        if index > 0:
+            flags["data-parallel-start-rank"] = index * local
+    if index > 0:
+        flags["headless"] = True
+    return flags
+
+
+def head_ports(mode: Mode, parallel: Parallel, hosts: int, ports: Ports) -> dict[str, int]:
+    in_use = {
+        "group": hosts > 1,
+        "rpc": hosts > 1 and parallel.data > 1,
+        "master": mode == "nnodes",
+        "ray": mode == "ray",
+    }
+    return {f"serve.ports.{name}": getattr(ports, name) for name, used in in_use.items() if used}

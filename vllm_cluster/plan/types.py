@@ -1,0 +1,82 @@
+"""The shape of a plan."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..agent.launch import serve_argv
+from ..spec import ClusterSpec, Host
+from .layout import Mode
+
+Json = dict[str, Any]
+
+
+class Login(NamedTuple):
+    """What OpenSSH's configuration and the resolver make of a host's address."""
+
+    user: str
+    hostname: str
+    ip: str
+
+
+@dataclass(frozen=True)
+class Node:
+    host: Host
+    role: str
+    login: Login
+    ssh: Json
+    """The stack's SSH settings for this host: address, and any of user, port, keyFile and jump."""
+    cluster_address: str
+    folder: str
+    """The agent's folder on the host."""
+    cards: list[int]
+    ports: dict[str, int]
+    """Fixed ports on this host, by the stack key that moves them."""
+    weights: str
+    """The model's folder on the host."""
+    container: Json
+    launch: Json
+    """This node's part of the revision: all that its supervisor needs."""
+
+    @property
+    def name(self) -> str:
+        return self.host.name
+
+    @property
+    def identity(self) -> str:
+        """Names resources and containers, so that a renamed or moved host is a new one."""
+        return f"{self.host.name}-{self.host.address}"
+
+    @property
+    def argv(self) -> list[str]:
+        return serve_argv(self.launch)
+
+    @property
+    def env(self) -> dict[str, str]:
+        return dict(self.launch["env"])
+
+    def target(self) -> Json:
+        """How a step finds this node. Every step's request starts from it."""
+        return {"name": self.name, "ssh": self.ssh, "folder": self.folder}
+
+
+@dataclass(frozen=True)
+class Plan:
+    cluster: str
+    spec: ClusterSpec
+    mode: Mode
+    revision: str
+    nodes: list[Node]
+
+    @property
+    def head(self) -> Node:
+        return self.nodes[0]
+
+    @property
+    def origin(self) -> str:
+        serve = self.spec.serve
+        host = self.head.login.hostname if serve.host in ("0.0.0.0", "::") else serve.host
+        return f"{'https' if serve.tls else 'http'}://{host}:{serve.port}"
+
+    @property
+    def url(self) -> str:
+        return f"{self.origin}/v1"

@@ -1,0 +1,45 @@
+"""Huawei Ascend NPUs."""
+
+from ..spec import Host
+from .base import Accelerated
+
+_CONTROL_DEVICES = ["/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc"]
+_DRIVER_FILES = [
+    "/etc/ascend_install.info",
+    "/usr/local/Ascend/driver/lib64",
+    "/usr/local/Ascend/driver/tools/hccn_tool",
+    "/usr/local/Ascend/driver/version.info",
+    "/usr/local/bin/npu-smi",
+    "/usr/local/dcmi",
+]
+_HCCL_FIRST_PORT = 60000
+_HCCL_PORT_COUNT = 32
+
+
+class Ascend(Accelerated):
+    ray_resource = "NPU"
+    interface_variables = ("GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME", "TP_SOCKET_IFNAME")
+
+    def device_files(self, host: Host) -> list[str]:
+        return [f"/dev/davinci{card}" for card in self.cards(host)] + _CONTROL_DEVICES
+
+    def driver_mounts(self) -> list[str]:
+        return _DRIVER_FILES + (["/etc/hccn.conf"] if self.spans_hosts else [])
+
+    def env(self, host: Host, cluster_address: str, uses_ray: bool) -> dict[str, str]:
+        env = {"HCCL_IF_IP": cluster_address, "ASCEND_RT_VISIBLE_DEVICES": self.visible_cards(host)}
+        if self._hccl_port() != _HCCL_FIRST_PORT:
+            env["HCCL_IF_BASE_PORT"] = str(self._hccl_port())
+        if uses_ray:
+            env["RAY_EXPERIMENTAL_NOSET_ASCEND_RT_VISIBLE_DEVICES"] = "1"
+        return env
+
+    def ports(self) -> dict[str, int]:
+        return {"serve.env.HCCL_IF_BASE_PORT": self._hccl_port()}
+
+    def _hccl_port(self) -> int:
+        """Services on different cards of one host get different ranges."""
+        chosen = self.spec.serve.env.get("HCCL_IF_BASE_PORT", "")
+        if chosen.isdecimal():
+            return int(chosen)
+        return _HCCL_FIRST_PORT + _HCCL_PORT_COUNT * self.cards(self.spec.hosts[0])[0]

@@ -1,0 +1,47 @@
+"""The platform interface. Its defaults describe a host without accelerators."""
+
+from ..spec import ClusterSpec, Host
+
+
+class Platform:
+    ray_resource: str | None = None
+    """What Ray calls a card."""
+    interface_variables: tuple[str, ...] = ("GLOO_SOCKET_IFNAME",)
+    capabilities: tuple[str, ...] = ("CAP_SYS_NICE",)
+
+    def __init__(self, spec: ClusterSpec) -> None:
+        self.spec = spec
+        self.spans_hosts = len(spec.hosts) > 1
+
+    def cards(self, host: Host) -> list[int]:
+        return []
+
+    def device_files(self, host: Host) -> list[str]:
+        return []
+
+    def gpu_requests(self, host: Host) -> list[int]:
+        """Cards that the NVIDIA container toolkit passes in."""
+        return []
+
+    def driver_mounts(self) -> list[str]:
+        """Host paths that the container needs, read-only, at the same path."""
+        return []
+
+    def env(self, host: Host, cluster_address: str, uses_ray: bool) -> dict[str, str]:
+        return {}
+
+    def ports(self) -> dict[str, int]:
+        """Fixed ports that the collective library opens on every host, by the key that moves them."""
+        return {}
+
+
+class Accelerated(Platform):
+    capabilities = ("CAP_IPC_LOCK", "CAP_SYS_NICE")
+
+    def cards(self, host: Host) -> list[int]:
+        return host.devices or list(range(self.spec.serve.parallel.world // len(self.spec.hosts)))
+
+    def visible_cards(self, host: Host) -> str:
+        """A privileged container sees all cards; any other sees its own, numbered from 0."""
+        cards = self.cards(host)
+        return ",".join(map(str, cards if self.spec.container.privileged else range(len(cards))))

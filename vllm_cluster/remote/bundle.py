@@ -1,0 +1,33 @@
+"""Packs the agent as a zipapp. The same source gives the same bytes."""
+
+import functools
+import hashlib
+import io
+import zipfile
+from pathlib import Path
+
+from .. import __version__
+
+_PACKAGE = Path(__file__).parent.parent
+# zipimport opens the file again for each module, so it must be run by its own name, not through the link.
+_MAIN = """\
+import os, sys
+sys.path[0] = sys.argv[0] = os.path.realpath(sys.path[0])
+from vllm_cluster.agent.__main__ import main
+main()
+"""
+
+
+@functools.cache
+def zipapp() -> bytes:
+    sources = [_PACKAGE / "__init__.py", *sorted((_PACKAGE / "agent").rglob("*.py"))]
+    files = {path.relative_to(_PACKAGE.parent).as_posix(): path.read_bytes() for path in sources}
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as packed:
+        for name, data in (files | {"__main__.py": _MAIN.encode()}).items():
+            packed.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+    return archive.getvalue()
+
+
+def zipapp_name() -> str:
+    return f"agent-{__version__}-{hashlib.sha256(zipapp()).hexdigest()[:8]}.pyz"

@@ -1,0 +1,133 @@
+"""One SSH connection to one host, running this program's own agent from memory."""
+
+import json
+import queue
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..agent.session import MARK
+from . import ssh
+from .bundle import zipapp
+from .failures import explain
+from .ssh import HostError
+
+# The agent arrives on stdin and lives in an unnamed file, so a session needs and leaves nothing on the host.
+_BOOT = """\
+import os, sys
+if sys.version_info < (3, 7): sys.exit("its python3 is too old. Install Python 3.7 or later.")
+for place in ("/dev/shm", "/tmp", "/var/tmp", "."):
+    try: file = os.open(place, os.O_TMPFILE | os.O_RDWR, 0o600); os.posix_fallocate(file, 0, {size}); break
+    except OSError: pass
+os.write(file, sys.stdin.buffer.read({size}))
+sys.path.insert(0, "/proc/self/fd/%d" % file)
+from vllm_cluster.agent.session import serve
+serve()
+"""
+_LOGIN_SECONDS = 30
+
+
+class Unreachable(HostError):
+    """The connection could not be made, or ended."""
+
+
+class Session:
+    def __init__(self, target: Mapping[str, Any], on_progress: Callable[[str], None] | None = None) -> None:
+        """`target` has name, ssh and folder, and whatever else its step needs."""
+        self.target = target
+        self.name: str = target["name"]
+        self.folder: str = target["folder"]
+        self.clock_ahead = 0.0
+        """Seconds by which the host's clock is ahead of ours."""
+        self._on_progress = on_progress
+        self._process: subprocess.Popen[bytes] | None = None
+        self._calling = threading.Lock()
+        self._messages: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+
+    def open(self, timeout: float = _LOGIN_SECONDS) -> "Session":
+        """Connect, or connect again."""
+        self.close()
+        self._logs = tempfile.TemporaryDirectory(prefix="vllm-cluster-")
+        boot = ["python3", "-IS", "-c", _BOOT.format(size=len(zipapp()))]
+        argv = ssh.command(self.target["ssh"], boot, log=f"{self._logs.name}/ssh")
+        with open(f"{self._logs.name}/stderr", "wb") as stderr:
+            self._process = subprocess.Popen(
+                argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr
+            )
+        self._messages = queue.SimpleQueue()
+        threading.Thread(target=_read_messages, args=(self._process, self._messages), daemon=True).start()
+        self.clock_ahead = self._exchange(zipapp(), timeout)["time"] - time.time()
+        return self
+
+    def call(self, function: str, /, *, within: float | None = None, **parameters: Any) -> Any:
+        """Run `module:function` of the agent. Raises HostError if it refuses or takes over `within` seconds."""
+        request = json.dumps({"function": function, "parameters": parameters}) + "\n"
+        return self._exchange(request.encode(), within)
+
+    def log(self, name: str) -> str:
+        """What ssh wrote: `ssh`, `ssh.jump` or `stderr`."""
+        path = Path(self._logs.name, name)
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def close(self) -> None:
+        if self._process:
+            self._process.terminate()
+            self._process.wait()
+            with suppress(OSError):
+                self._stdin().close()
+            self._logs.cleanup()
+            self._process = None
+
+    def _stdin(self) -> Any:
+        if self._process is None:
+            raise Unreachable(f"{self.name}: the connection is closed. Try again.")
+        return self._process.stdin
+
+    def _exchange(self, request: bytes, timeout: float | None) -> Any:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        with self._calling:
+            # A host that never reads must not block us past the deadline.
+            threading.Thread(target=_write, args=(self._stdin(), request), daemon=True).start()
+            while True:
+                message = self._next_message(deadline)
+                if "error" in message:
+                    raise HostError(f"{self.name}: {message['error']}")
+                if "result" in message:
+                    return message["result"]
+                if self._on_progress:
+                    self._on_progress(f"{self.name}: {message['progress']}")
+
+    def _next_message(self, deadline: float | None) -> dict[str, Any]:
+        try:
+            message = self._messages.get(timeout=deadline and max(0, deadline - time.monotonic()))
+            output = "" if message else "\n".join(map(self.log, ("ssh", "ssh.jump", "stderr")))
+        except queue.Empty:
+            message, output = None, "no answer in time"
+        if message is None:
+            self.close()
+            raise Unreachable(f"{self.name}: {explain(self.target['ssh'], output)}")
+        return message
+
+
+def _write(pipe: Any, data: bytes) -> None:
+    with suppress(OSError, ValueError):
+        pipe.write(data)
+        pipe.flush()
+
+
+def _read_messages(
+    process: "subprocess.Popen[bytes]", messages: "queue.SimpleQueue[dict[str, Any] | None]"
+) -> None:
+    assert process.stdout
+    mark = MARK.encode()
+    with process.stdout:
+        for line in process.stdout:
+            if line.startswith(mark) and line.endswith(b"\n"):
+                messages.put(json.loads(line[len(mark) :]))
+    process.wait()
+    messages.put(None)

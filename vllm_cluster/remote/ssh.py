@@ -1,0 +1,123 @@
+"""The `ssh` command line for a host. This is the one place where arguments are quoted."""
+
+import functools
+import ipaddress
+import os
+import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+Settings = Mapping[str, Any]
+"""address, and any of user, port, keyFile and jump."""
+
+ALLOW_PLACEHOLDERS = "VLLM_CLUSTER_ALLOW_DOC_ADDRESSES"
+CONNECT_SECONDS = 6
+_DOCUMENTATION = [ipaddress.ip_network(net) for net in ("192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24")]
+
+
+class HostError(Exception):
+    """Something that the user can mend. The message names the host, the cause and the next step."""
+
+
+def is_placeholder(address: str) -> bool:
+    if os.environ.get(ALLOW_PLACEHOLDERS) == "1":
+        return False
+    try:
+        return any(ipaddress.ip_address(address) in network for network in _DOCUMENTATION)
+    except ValueError:
+        return False
+
+
+def effective_config(settings: Settings) -> dict[str, str]:
+    """What OpenSSH would use for this host. It dials nothing."""
+    return _ssh_config(tuple(_login_options(settings)), settings["address"])
+
+
+@functools.cache
+def _ssh_config(options: tuple[str, ...], address: str) -> dict[str, str]:
+    try:
+        done = subprocess.run(
+            ["ssh", "-G", *options, "--", address], capture_output=True, text=True, input=""
+        )
+    except FileNotFoundError:
+        raise HostError("`ssh` is not on PATH. Install the OpenSSH client.") from None
+    if done.returncode:
+        raise HostError(
+            f"{address}: ssh refuses its configuration: {done.stderr.strip()} Mend ~/.ssh/config."
+        )
+    return dict(line.partition(" ")[::2] for line in done.stdout.splitlines())
+
+
+def jump_of(settings: Settings) -> Settings | None:
+    """The one hop on the way to a host, from the stack or from `~/.ssh/config`."""
+    config = effective_config(settings)
+    jump = settings.get("jump") or config.get("proxyjump")
+    if "," in (jump or "") or (not jump and "proxycommand" in config):
+        raise HostError(
+            f"{settings['address']}: ~/.ssh/config reaches it by ProxyCommand or by several hops, "
+            "which Pulumi's SSH client cannot follow. Name one jump host in ssh.jump."
+        )
+    if not jump:
+        return None
+    parts = urlsplit("ssh://" + jump.removeprefix("ssh://"))
+    hop = {"address": parts.hostname, "user": parts.username, "port": parts.port}
+    return {key: value for key, value in hop.items() if value} | (
+        {"alsoKeyFile": settings["keyFile"]} if "keyFile" in settings else {}
+    )
+
+
+def options(settings: Settings, log: str | None = None) -> list[str]:
+    """With `log`, ssh writes how it logged in to that file, and to `log`.jump for the hop."""
+    strict = effective_config(settings).get("stricthostkeychecking") in ("true", "yes")
+    words = [*_login_options(settings), *(["-v", "-E", log] if log else [])]
+    for option in (
+        "BatchMode=yes",
+        f"StrictHostKeyChecking={'yes' if strict else 'accept-new'}",
+        f"ConnectTimeout={CONNECT_SECONDS}",
+        "ServerAliveInterval=10",
+        "ServerAliveCountMax=6",
+        # A shared connection would hide which key logs in, and outlive a reboot as a dead socket.
+        "ControlPath=none",
+        "ClearAllForwardings=yes",
+        "RemoteCommand=none",
+    ):
+        words += ["-o", option]
+    if hop := jump_of(settings):
+        # ProxyJump would not hand these options on to the hop.
+        proxy = shlex.join(["ssh", *options(hop, log and f"{log}.jump")]).replace("%", "%%")
+        words += ["-o", f"ProxyCommand={proxy} -W %h:%p -- {shlex.quote(hop['address'])}"]
+    return words
+
+
+def command(
+    settings: Settings, argv: Sequence[str], log: str | None = None, terminal: bool = False
+) -> list[str]:
+    if is_placeholder(settings["address"]):
+        raise HostError(
+            f"{settings['address']} is a placeholder. Put your server's address in hosts[].address."
+        )
+    return [
+        "ssh",
+        *options(settings, log),
+        "-t" if terminal else "-T",
+        "--",
+        settings["address"],
+        shlex.join(argv),
+    ]
+
+
+def _login_options(settings: Settings) -> list[str]:
+    words = []
+    if "user" in settings:
+        words += ["-l", settings["user"]]
+    if "port" in settings:
+        words += ["-p", str(settings["port"])]
+    if "keyFile" in settings:
+        words += ["-i", settings["keyFile"], "-o", "IdentitiesOnly=yes"]
+    if "alsoKeyFile" in settings:
+        # Naming one key would hide the default ones, which the hop may be the only one to know.
+        for path in (settings["alsoKeyFile"], "~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"):
+            words += ["-o", f'IdentityFile="{path}"']
+    return words

@@ -1,0 +1,49 @@
+"""The state that drivers and the network between cards should be in."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import model_validator
+
+from .values import OneOrMany, Section, Text, Version, matching
+
+
+class Package(Section):
+    path: str
+    """The `.run` file. It is looked for on the host first, then on your machine."""
+    sha256: Annotated[Text, matching(r"[0-9a-fA-F]{64}", "A SHA-256 has 64 hex digits.")] | None = None
+    """Refuse the file unless it has this SHA-256."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+
+class Packages(Section):
+    driver: Package | None = None
+    """The Ascend driver: a path, or a path with its SHA-256."""
+    firmware: Package | None = None
+    """The Ascend firmware: a path, or a path with its SHA-256."""
+
+
+class Driver(Section):
+    version: Version | None = None
+    """The driver that every host must run. On NVIDIA, `580` accepts the whole branch."""
+    firmware: Version | None = None
+    """The Ascend firmware that every card must run."""
+    packages: Packages = Packages()
+    """Ascend installers. NVIDIA drivers come from the host's apt or dnf repositories."""
+    allow: Annotated[list[Literal["install", "downgrade", "reboot"]], OneOrMany] = []
+    """Your consent to `install` (which covers upgrades), `downgrade` and `reboot`."""
+
+
+class Fabric(Section):
+    tls: bool | None = None
+    """Ascend: set every card's TLS switch to this. Default: make the cards follow the head's first."""
+    rdma: bool = True
+    """NVIDIA on several hosts: use InfiniBand or RoCE. Set it to false to use TCP."""
+
+
+class Checks(Section):
+    waive: Annotated[list[str], OneOrMany] = []
+    """Ids of checks that should not stop `up`, each as `ID` or `HOST:ID`."""

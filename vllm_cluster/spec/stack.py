@@ -1,0 +1,168 @@
+"""The whole stack, and the one way to parse it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from . import rules
+from .container import Container
+from .derived import flag_faults, variable_faults
+from .errors import Fault, SpecError, set_secret, unknown_key
+from .flags import flag_name
+from .hardware import Checks, Driver, Fabric
+from .hosts import Host, Ssh
+from .limits import MAX_HOSTS, unfit_values
+from .model import Model
+from .serve import Serve
+from .values import AbsolutePath, Section
+
+SECRET_KEYS = {
+    "apiKey": "The key that clients must send as a bearer token.",
+    "hubToken": "The token for `model.source`.",
+    "registryToken": "The password or token that goes with `container.registryUser`.",
+}
+
+PlatformName = Annotated[
+    Literal["nvidia", "ascend", "cpu"],
+    BeforeValidator(lambda name: name.strip().lower() if isinstance(name, str) else name),
+]
+
+
+class ClusterSpec(Section):
+    platform: PlatformName
+    """The kind of accelerator."""
+    hosts: Annotated[list[Host], Field(min_length=1, max_length=MAX_HOSTS)]
+    """The servers. The first is the head."""
+    ssh: Ssh = Ssh()
+    """How to log in. `~/.ssh/config` applies."""
+    driver: Driver = Driver()
+    """The driver that the hosts must run."""
+    fabric: Fabric = Fabric()
+    """The network between cards."""
+    container: Container
+    """The image and the container's options."""
+    model: Model
+    """The weights."""
+    serve: Serve = Serve()
+    """The engine."""
+    checks: Checks = Checks()
+    """The checks that run before anything changes."""
+    observe: bool = True
+    """Look at the hosts for drift. Set it to false where `preview` cannot reach them."""
+    state_dir: AbsolutePath | None = None
+    """Where hosts keep the agent's folder. Default: `/var/lib/vllm-cluster` for root, else `/home/USER/.vllm-cluster`."""
+
+
+def parse_spec(config: Mapping[str, Any]) -> ClusterSpec:
+    """Validate a stack's keys, less its secrets. Raises SpecError with every fault."""
+    faults = list(unfit_values(config))
+    reported = {fault.key for fault in faults}
+    faults += [Fault(key, set_secret(key)) for key in SECRET_KEYS if key in config]
+    public = {key: _without_blanks(value) for key, value in config.items() if key not in SECRET_KEYS}
+    public = {key: value for key, value in public.items() if value is not None}
+    spec = None
+    try:
+        spec = ClusterSpec.model_validate(public)
+    except ValidationError as error:
+        faults += [fault for fault in map(_explain, error.errors()) if fault.key not in reported]
+    faults += [*_set_by_hand(public), *_broken_rules(public, spec)]
+    if faults or spec is None:
+        raise SpecError(faults)
+    return spec
+
+
+def _without_blanks(section: Any) -> Any:
+    # `env:` with every line below it commented out is null.
+    if isinstance(section, Mapping):
+        return {key: value for key, value in section.items() if value is not None}
+    return section
+
+
+_RULES: list[tuple[Callable[..., Iterator[Fault]], list[str]]] = [
+    (rules.duplicate_hosts, ["hosts"]),
+    (rules.parallel_fits_hosts, ["serve.parallel", "hosts"]),
+    (rules.hosts_fit_platform, ["platform", "hosts"]),
+    (rules.driver_fits_platform, ["platform", "driver"]),
+    (rules.fabric_fits_platform, ["platform", "fabric"]),
+    (rules.container_is_consistent, ["container"]),
+    (rules.model_is_consistent, ["model", "hosts"]),
+    (rules.ports_differ, ["serve.port", "serve.ports"]),
+]
+
+
+def _broken_rules(config: Mapping[str, Any], spec: ClusterSpec | None) -> Iterator[Fault]:
+    for rule, keys in _RULES:
+        with suppress(ValidationError):
+            yield from rule(*(_part(key, config, spec) for key in keys))
+
+
+def _part(key: str, config: Mapping[str, Any], spec: ClusterSpec | None) -> Any:
+    """The value at a dotted key: from the spec, or validated alone when the whole is invalid."""
+    valid: Any = spec
+    raw: Any = config
+    owner: Any = ClusterSpec
+    for name in key.split("."):
+        field = owner.model_fields[name]
+        owner, valid, raw = field.annotation, getattr(valid, name, None), _mapping(raw).get(name)
+    if spec is not None:
+        return valid
+    if raw is None and not field.is_required():
+        return field.default
+    return TypeAdapter(field.rebuild_annotation()).validate_python(raw)
+
+
+def _set_by_hand(config: Mapping[str, Any]) -> Iterator[Fault]:
+    serve = _mapping(config.get("serve"))
+    yield from flag_faults("serve.args", {flag_name(name): None for name in _mapping(serve.get("args"))})
+    yield from variable_faults("serve.env", _mapping(serve.get("env")))
+    hosts = config.get("hosts")
+    for index, host in enumerate(hosts if isinstance(hosts, list) else []):
+        yield from variable_faults(f"hosts[{index}].env", _mapping(_mapping(host).get("env")))
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return {str(key): item for key, item in value.items()} if isinstance(value, Mapping) else {}
+
+
+def _explain(error: ErrorDetails) -> Fault:
+    path = [part for part in error["loc"] if part != "[key]"]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    kind, name = error["type"], str(path[-1])
+    if kind == "extra_forbidden" and name == "password":
+        return Fault(
+            key, "passwords are not used. Run `ssh-copy-id USER@HOST` for each host, and remove this."
+        )
+    if kind == "extra_forbidden" and name in SECRET_KEYS:
+        return Fault(key, set_secret(name))
+    if kind == "extra_forbidden":
+        known = [field.alias or "" for field in _section_at(path[:-1]).model_fields.values()]
+        return Fault(key, unknown_key(name, known if path[:-1] else [*known, *SECRET_KEYS]))
+    if kind == "missing":
+        field = next(field for field in _section_at(path[:-1]).model_fields.values() if field.alias == name)
+        return Fault(key, f"missing. Add it: {field.description}")
+    if kind == "value_error":
+        return Fault(key, str(error["ctx"]["error"]))
+    wanted = "Input should be a map of keys" if kind in ("model_type", "dict_type") else error["msg"]
+    found = error["input"]
+    shown = f"a {type(found).__name__}" if isinstance(found, list | dict) else f"`{str(found)[:80]}`"
+    return Fault(key, f"found {'no value' if found is None else shown}. {wanted.replace('Input', 'It')}.")
+
+
+def section_in(annotation: Any) -> type[Section] | None:
+    """The section that a field holds, through any list or optional around it."""
+    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(section_in, get_args(annotation))), None)
+
+
+def _section_at(path: list[int | str]) -> type[Section]:
+    section: type[Section] = ClusterSpec
+    for part in path:
+        for field in section.model_fields.values():
+            if field.alias == part:
+                section = section_in(field.annotation) or section
+                break
+    return section

@@ -1,0 +1,125 @@
+"""Reads `Pulumi.NAME.yaml` without Pulumi, and to the same values."""
+
+import codecs
+import json
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from .errors import Fault, SpecError
+from .limits import MAX_DEPTH, MAX_FILE_BYTES
+from .stack import SECRET_KEYS, ClusterSpec, parse_spec
+
+PROJECT = "vllm-cluster"
+
+
+@dataclass(frozen=True)
+class StackFile:
+    project: str
+    stack: str
+    spec: ClusterSpec
+    secrets: frozenset[str]
+    """Which secret keys are set. Only Pulumi can read their values."""
+
+
+class _Loader(yaml.SafeLoader):
+    """Pulumi's reading of scalars: `off`, `1:30` and dates are text, and `1e3` is a number."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"`{key.value}` is set twice", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.yaml_implicit_resolvers = {}
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0[0-7_]*|[1-9][0-9_]*|0x[0-9a-fA-F]+)",
+    "float": r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^({_pattern})$"), None)
+
+
+def load_stack_file(path: Path) -> StackFile:
+    project = PROJECT
+    project_file = path.with_name("Pulumi.yaml")
+    if project_file.is_file():
+        project = str(_read_yaml(_read_text(project_file), str(project_file)).get("name", PROJECT))
+    stack = re.sub(r"^Pulumi\.|\.ya?ml$", "", path.name)
+    return parse_stack_text(_read_text(path), stack, project, origin=str(path))
+
+
+def parse_stack_text(text: str, stack: str, project: str = PROJECT, origin: str = "stack file") -> StackFile:
+    entries = _read_yaml(text, origin).get("config")
+    if not isinstance(entries, dict):
+        raise SpecError(
+            [Fault(origin, "has no `config:` map. Start from a stack that `vllm-cluster init` writes.")]
+        )
+    config = {}
+    for key, value in entries.items():
+        namespace, _, name = str(key).rpartition(":")
+        if namespace in ("", project, PROJECT):
+            config[name] = decode_json_section(value)
+    secrets = frozenset(
+        key for key in SECRET_KEYS if isinstance(config.get(key), dict) and "secure" in config[key]
+    )
+    spec = parse_spec({key: value for key, value in config.items() if key not in secrets})
+    return StackFile(project, stack, spec, secrets)
+
+
+def decode_json_section(value: Any) -> Any:
+    """Pulumi hands over a map or a list as JSON text, and cannot tell it from JSON in quotes."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise SpecError([Fault(str(path), f"larger than {MAX_FILE_BYTES} bytes. Is it a stack file?")])
+        return data.decode(
+            "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+        )
+    except OSError as error:
+        raise SpecError([Fault(str(path), f"cannot be read ({error.strerror}). Check the path.")]) from None
+    except UnicodeError:
+        raise SpecError([Fault(str(path), "is not UTF-8. Save it as UTF-8.")]) from None
+
+
+def _read_yaml(text: str, origin: str) -> dict[Any, Any]:
+    try:
+        _refuse_deep_nesting(text)
+        document = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        advice = "Indent with spaces, and put text that holds `:`, `#` or `{` in quotes."
+        raise SpecError([Fault(origin + line, f"not valid YAML: {error.problem}. {advice}")]) from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise SpecError([Fault(origin, f"not valid YAML: {str(error).splitlines()[0]}. Mend it.")]) from None
+    return document if isinstance(document, dict) else {}
+
+
+def _refuse_deep_nesting(text: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH + 2:
+            raise ValueError(f"nested deeper than {MAX_DEPTH} levels")

@@ -1,0 +1,31 @@
+"""`python -m vllm_cluster.steps 'NAME # comment'`, with the request as JSON on stdin."""
+
+import importlib
+import json
+import os
+import signal
+import sys
+import threading
+import time
+
+from ..remote import HostError
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
+    step = importlib.import_module(f"{__package__}.{sys.argv[1].split()[0]}")
+    try:
+        step.run(json.load(sys.stdin))
+    except HostError as error:
+        sys.exit(f"\n{error}")
+
+
+def _end_with_parent(parent: int) -> None:
+    """A step must not go on changing hosts after Pulumi was killed."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+main()
