@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := venv/bin
+
+.PHONY: setup lint test demo bench
+
+setup: venv/.installed
+	$(BIN)/python -m lab setup
+
+# Pulumi finds a program's plugins through pip, so the venv must hold it.
+venv/.installed: requirements.txt requirements-dev.txt pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv venv
+	test -x $(BIN)/uv || $(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements-dev.txt -e .
+	touch $@
+
+lint: venv/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+ifeq ($(shell id -u),0)
+SELECT :=
+else
+SELECT := -m "not lab and not real"
+endif
+
+test: setup
+	$(BIN)/python -m pytest -n 2 --dist loadgroup $(SELECT)
+	.tools/py37/bin/python -m pytest -q tests/agent
+	$(if $(SELECT),@echo "Skipped: the tests that boot lab hosts or run real vLLM. They need root: sudo make test")
+
+demo: setup
+	$(BIN)/python -m lab demo
+
+bench: setup
+	$(BIN)/python -m benchmarks

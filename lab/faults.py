@@ -1,0 +1,112 @@
+"""Things that go wrong with a host. Each takes `on`: True to cause the fault, False to mend it.
+
+Those of the network and of mounts end with the host's next boot.
+"""
+
+import inspect
+import uuid
+from collections.abc import Callable
+
+from lab.errors import LabError, capture
+from lab.host import Host
+from lab.machine.cables import BRIDGE
+
+
+def partition(host: Host, on: bool) -> None:
+    """Nothing reaches the host or leaves it, and its links stay up."""
+    attachment = ["nomaster"] if on else ["master", BRIDGE]
+    for link in host.links:
+        host.controller.run(["ip", "link", "set", link["port"], *attachment])
+
+
+def isolate(host: Host, on: bool) -> None:
+    """The host loses the other hosts, while the controller still reaches it."""
+    action = "--append" if on else "--delete"
+    for address in host.controller.addresses():
+        host.run(["iptables", action, "INPUT", "--source", address, "--jump", "ACCEPT"])
+    host.run(["iptables", action, "INPUT", "!", "--in-interface", "lo", "--jump", "DROP"])
+
+
+def firewall(host: Host, on: bool, ports: str = "32768:60999") -> None:
+    """New inbound connections to these ports are dropped."""
+    rule = ["INPUT", "!", "--in-interface", "lo", "--protocol", "tcp", "--syn", "--dport", ports]
+    host.run(["iptables", "--insert" if on else "--delete", *rule, "--jump", "DROP"])
+
+
+def mtu(host: Host, on: bool, size: str = "1400") -> None:
+    """The host's links get another MTU than 1500."""
+    for link in host.links:
+        host.run(["ip", "link", "set", link["name"], "mtu", size if on else "1500"])
+
+
+def rate(host: Host, on: bool, speed: str = "100mbit") -> None:
+    """The host's links carry this much in each direction."""
+    verb = "replace" if on else "delete"
+    shape = ["tbf", "rate", speed, "burst", "256kb", "latency", "50ms"] if on else []
+    for link in host.links:
+        host.run(["tc", "qdisc", verb, "dev", link["name"], "root", *shape])
+        host.controller.run(["tc", "qdisc", verb, "dev", link["port"], "root", *shape])
+
+
+def docker_restart(host: Host, on: bool) -> None:
+    """Docker restarts, and stops its containers to do so."""
+    host.run(["systemctl", "restart" if on else "start", "docker"])
+
+
+def docker_stopped(host: Host, on: bool) -> None:
+    """Docker is down."""
+    host.run(["systemctl", "stop" if on else "start", "docker"])
+
+
+def docker_disabled(host: Host, on: bool) -> None:
+    """Docker runs, but will not start at the next boot."""
+    host.run(["systemctl", "disable" if on else "enable", "docker"])
+
+
+def password_only(host: Host, on: bool) -> None:
+    """No account knows the controller's key, so sshd asks for a password."""
+    old, new = ("authorized_keys", "withheld_keys") if on else ("withheld_keys", "authorized_keys")
+    host.run(f'for folder in /root/.ssh /home/*/.ssh; do mv "$folder/{old}" "$folder/{new}"; done')
+
+
+def tmpfs(host: Host, on: bool, path: str, size: str = "16M") -> None:
+    """An empty tmpfs of this size covers the path."""
+    mount = ["mount", "--mkdir", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", path]
+    host.run(mount if on else ["umount", "--lazy", path])
+
+
+def small_disk(host: Host, on: bool, path: str, size: str = "16M") -> None:
+    """An empty ext4 disk of this size covers the path."""
+    if not on:
+        host.run(["umount", "--lazy", path])
+        return
+    file = host.folder / f"disk-{uuid.uuid4().hex[:8]}.img"
+    capture(["truncate", "--size", size, file])
+    host.controller.run(["mkfs.ext4", "-q", "-m", "0", file])
+    device = host.controller.run(["losetup", "--find", "--show", file]).stdout.strip()
+    try:
+        host.controller.run(["cp", "--archive", device, host.path(device)])
+        host.run(["mount", "--mkdir", device, path])
+    finally:
+        host.controller.run(["losetup", "--detach", device])  # takes effect when the host lets go of it
+
+
+_ALL: list[Callable[..., None]] = [partition, isolate, firewall, mtu, rate, tmpfs, small_disk]
+_ALL += [docker_restart, docker_stopped, docker_disabled, password_only]
+FAULTS = {fault.__name__.replace("_", "-"): fault for fault in _ALL}
+
+
+def switch(host: Host, on: bool, name: str, arguments: list[str]) -> None:
+    """Faults of the accelerators are passed on to the host's emulated hardware."""
+    from lab import hardware
+
+    if name in FAULTS:
+        try:
+            inspect.signature(FAULTS[name]).bind(host, on, *arguments)
+        except TypeError as error:
+            raise LabError(f"The fault {name} cannot take these arguments: {error}.") from error
+        FAULTS[name](host, on, *arguments)
+    elif name in hardware.FAULTS:
+        host.run(["/etc/lab/fault", "set" if on else "clear", name, *arguments])
+    else:
+        raise LabError(f"There is no fault {name}. Choose from: {', '.join([*FAULTS, *hardware.FAULTS])}.")

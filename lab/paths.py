@@ -1,0 +1,10 @@
+"""Where the lab finds the checkout and what set-up installed."""
+
+from pathlib import Path
+
+LAB = Path(__file__).resolve().parent
+CHECKOUT = LAB.parent
+TOOLS = CHECKOUT / ".tools"
+REAL_VLLM = TOOLS / "vllm"
+REAL_MODEL = TOOLS / "models" / "SmolLM2-135M-Instruct"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

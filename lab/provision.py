@@ -1,0 +1,59 @@
+"""Turn a stack's host into a server that is ready for `pulumi up`: hardware, weights and image."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lab import disk
+from lab.host import Host
+from lab.paths import REAL_MODEL
+from lab.stack import Stack
+
+
+@dataclass(frozen=True)
+class Order:
+    """One host to make. `entry` has the shape of an item of the stack's `hosts`."""
+
+    entry: dict[str, Any]
+    index: int
+    driver: str | None
+    weights: bool
+    image: Path | None
+
+
+def connect(host: Host, entry: dict[str, Any]) -> None:
+    host.add_address(str(entry["address"]))
+    host.add_address(str(entry.get("clusterAddress") or entry["address"]), entry.get("interface"))
+
+
+def install_and_boot(host: Host, order: Order, stack: Stack, engine: str) -> None:
+    from lab import hardware
+
+    ssh = stack.ssh(order.entry)
+    public_key = (host.controller.ssh_dir / "id_ed25519.pub").read_text()
+    disk.install(host.disk, host.name, host.addresses[0], public_key, ssh["user"], int(ssh["port"]))
+    hardware.install(host.disk, stack.platform, hardware.profile_for(stack.config), order.index, order.driver)
+    if order.weights and (model_path := stack.model_path(order.entry)):
+        _install_weights(host.disk / model_path.lstrip("/"), model_path, engine)
+    host.boot()
+    if stack.mount_sources:
+        host.run(
+            ["sh", "-c", 'for path; do [ -e "$path" ] || mkdir -p "$path"; done', "sh", *stack.mount_sources]
+        )
+    if order.image:
+        load_image(host, order.image)
+
+
+def load_image(host: Host, archive: Path) -> None:
+    with archive.open("rb") as stream:
+        host.run(["docker", "load"], stdin=stream)
+
+
+def _install_weights(destination: Path, model_path: str, engine: str) -> None:
+    from lab import models
+
+    if engine == "real":
+        shutil.copytree(REAL_MODEL, destination, ignore=shutil.ignore_patterns(".cache"))
+    else:
+        models.install(destination, model_path)

@@ -1,0 +1,5 @@
+"""A vLLM plugin. vLLM asks for the class's name before its platforms can be imported, hence two files."""
+
+
+def platform_class() -> str:
+    return "lab_ray_cpu.RayCpuPlatform"
