@@ -4,6 +4,9 @@ import py_compile
 from pathlib import Path
 
 LAB = Path(__file__).parent.parent
+HOST_LIBRARY = "/etc/lab/lib"
+# By its full name, so that the hardware still works on a host whose `python3` a test has removed.
+PYTHON = Path("/usr/bin/python3").resolve()
 
 
 def write(root: Path, path: str, text: str, mode: int = 0o644) -> None:
@@ -20,7 +23,7 @@ def copy_emulators(root: Path, library: str, part: str) -> None:
     for source in sorted((LAB / part / "emulated").glob("*.py")):
         path = f"{library}/lab/{part}/emulated/{source.name}"
         write(root, path, source.read_text())
-        # Compiled ahead, and by hash because an image's file times are arbitrary.
+        # Compiled ahead, for users who cannot write there, and by hash because copies change file times.
         py_compile.compile(
             str(root / path.lstrip("/")),
             dfile=path,
@@ -31,7 +34,7 @@ def copy_emulators(root: Path, library: str, part: str) -> None:
 def launcher(library: str, module: str, function: str = "main") -> str:
     """A quick-starting script. LAB_ROOT moves the whole tree, for use outside a lab host."""
     return (
-        "#!/usr/bin/python3 -S\n"
+        f"#!{PYTHON} -S\n"
         "import os, sys\n"
         f"sys.path.insert(0, os.environ.get('LAB_ROOT', '') + {library!r})\n"
         f"from {module} import {function}\n"

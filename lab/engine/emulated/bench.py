@@ -26,7 +26,8 @@ DEFAULTS = {
 }
 TEXTS = (
     "base-url model served-model-name tokenizer tokenizer-mode backend dataset-name request-rate seed "
-    "percentile-metrics random-range-ratio random-prefix-len num-warmups ready-check-timeout-sec temperature label"
+    "percentile-metrics random-range-ratio random-prefix-len num-warmups ready-check-timeout-sec temperature"
+    " label"
 )
 SWITCHES = "save-result ignore-eos trust-remote-code disable-tqdm insecure"
 
@@ -37,9 +38,7 @@ def bench(argv: list[str]) -> int:
     with ThreadPoolExecutor(options.max_concurrency or min(options.num_prompts, 256)) as pool:
         runs = [run for run in pool.map(_request, [options] * options.num_prompts) if run]
     if not runs:
-        print(
-            "ValueError: Initial test run failed - Please make sure benchmark arguments are correctly specified."
-        )
+        print("ValueError: Initial test run failed - Please check the benchmark arguments.")
         return 1
     result = _summarise(options, runs, time.monotonic() - started)
     print("============ Serving Benchmark Result ============")

@@ -2,7 +2,7 @@
 
 import os
 
-from lab.hardware.emulated import cards, state
+from lab.hardware.emulated import cards, profiles, state
 
 from . import log
 from .log import EngineError
@@ -62,10 +62,9 @@ def open_fabric(held: list[int]) -> list[str]:
 
 def _check_runtime() -> None:
     if PLATFORM == "nvidia":
-        if state.read("profile") == "h800" and not state.exists("units/nvidia-fabricmanager.active"):
-            raise EngineError(
-                "RuntimeError: Unexpected error from cudaGetDeviceCount(). Error 802: system not yet initialized"
-            )
+        fits = state.read("fabric-manager-installed") == state.read("driver-running")
+        if profiles.has_nvswitch() and not (fits and state.exists("units/nvidia-fabricmanager.active")):
+            raise EngineError("RuntimeError: cudaGetDeviceCount(): Error 802: system not yet initialized")
         return
     missing = "ImportError: {}: cannot open shared object file: No such file or directory"
     if not os.environ.get("ASCEND_TOOLKIT_HOME"):

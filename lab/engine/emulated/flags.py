@@ -28,7 +28,8 @@ FLOATS = "gpu-memory-utilization swap-space cpu-offload-gb mm-processor-cache-gb
 DOCUMENTS = """
     compilation-config speculative-config>=0.8.0 additional-config>=0.7.3 hf-overrides rope-scaling<0.11.1
     override-generation-config mm-processor-kwargs kv-transfer-config kv-events-config>=0.9.0
-    model-loader-extra-config default-chat-template-kwargs>=0.14.0 eplb-config>=0.10.2 media-io-kwargs>=0.10.0
+    model-loader-extra-config default-chat-template-kwargs>=0.14.0 eplb-config>=0.10.2
+    media-io-kwargs>=0.10.0
     structured-outputs-config>=0.11.0 attention-config>=0.13.0 profiler-config>=0.13.0 allowed-origins
 """
 LISTS = "served-model-name api-key lora-modules cudagraph-capture-sizes>=0.11.1 allowed-media-domains>=0.11.0"

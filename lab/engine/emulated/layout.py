@@ -67,7 +67,8 @@ class Layout:
         local = self.options.get("data_parallel_size_local", self.replicas)
         if local > self.replicas:
             raise EngineError(
-                f"ValueError: data_parallel_size_local ({local}) must be <= data_parallel_size ({self.replicas})"
+                f"ValueError: data_parallel_size_local ({local}) must be <= "
+                f"data_parallel_size ({self.replicas})"
             )
         start = self.options.get("data_parallel_start_rank", 0)
         return range(start * self.replica_size, (start + local) * self.replica_size)

@@ -23,7 +23,7 @@ def info(source: str, text: str, level: str = "INFO") -> None:
 
 
 def traceback(error: str) -> None:
-    frame = '  File "/usr/local/lib/python3.11/site-packages/vllm/v1/engine/core.py", line 1090, in run_engine_core'
+    frame = '  File "/opt/engine/vllm/v1/engine/core.py", line 1090, in run_engine_core'
     info("core.py:1100", f"Traceback (most recent call last):\n{frame}\n{error}", "ERROR")
 
 

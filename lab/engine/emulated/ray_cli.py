@@ -19,7 +19,7 @@ from .settings import PLATFORM
 IGNORED = (
     "object-store-memory include-dashboard dashboard-host dashboard-port temp-dir min-worker-port "
     "max-worker-port node-manager-port object-manager-port ray-client-server-port metrics-export-port "
-    "dashboard-agent-listen-port dashboard-agent-grpc-port runtime-env-agent-port node-name log-style log-color"
+    "dashboard-agent-listen-port dashboard-agent-grpc-port runtime-env-agent-port node-name"
 )
 
 

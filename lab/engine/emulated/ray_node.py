@@ -81,7 +81,5 @@ def _send_heartbeats(head: Channel) -> None:
         except OSError:
             pass
         time.sleep(min(1, patience() / 4))
-    log.raw(
-        "Some Ray subprocesses exited unexpectedly:\n  raylet [exit code=1]\nRemaining processes will be killed."
-    )
+    log.raw("Some Ray subprocesses exited unexpectedly:\n  raylet [exit code=1]")
     os._exit(1)

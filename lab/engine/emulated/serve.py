@@ -56,7 +56,8 @@ def _lead(layout: Layout, context: int) -> None:
         log.background(ray_executor.monitor if layout.ray else _die_with, peer)
     log.info(
         "kv_cache_utils.py:1316",
-        f"GPU KV cache size: {4 * context:,} tokens\nMaximum concurrency for {context:,} tokens per request: 4.00x",
+        f"GPU KV cache size: {4 * context:,} tokens\n"
+        f"Maximum concurrency for {context:,} tokens per request: 4.00x",
     )
     log.info("core.py:281", "init engine (profile, create kv cache, warmup model) took 0.01 seconds")
     _answer_requests(layout, context, [Replica(layout, rank, peers) for rank in range(layout.replicas)])

@@ -129,6 +129,4 @@ def _document(folder: str, name: str) -> dict[str, Any]:
     except OSError:
         return {}
     except ValueError as error:
-        raise EngineError(
-            f"OSError: It looks like the config file at '{folder}/{name}' is not valid JSON."
-        ) from error
+        raise EngineError(f"OSError: The config file at '{folder}/{name}' is not valid JSON.") from error

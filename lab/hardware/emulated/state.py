@@ -42,3 +42,20 @@ def remove(name: str) -> None:
 
 def fault(name: str, card: int | None = None) -> bool:
     return exists(f"faults/{name}" if card is None else f"faults/{name}.{card}")
+
+
+def switch(name: str, on: bool, text: str = "") -> None:
+    if on:
+        write(name, text)
+    else:
+        remove(name)
+
+
+def place(program: str, *folders: str) -> None:
+    """Put one of the lab's programs on the host."""
+    for folder in folders:
+        write(f"{folder}/{program}", read(f"programs/{program}"), 0o755)
+
+
+def script(name: str, body: str = "") -> None:
+    write(name, f"#!/bin/sh\n{body}", 0o755)

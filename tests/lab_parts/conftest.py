@@ -1,0 +1,107 @@
+"""Emulated hosts as plain folders, whose programs run on loopback."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import time
+
+import pytest
+
+from lab import engine, hardware, models
+
+FOLDERS = ("usr/local/bin", "usr/bin", "etc/lab")
+
+
+class Machine:
+    def __init__(self, root, profile, index, driver):
+        platform = hardware.PROFILES[profile].platform
+        self.root, self.started = root, []
+        hardware.install(root, platform, profile, index, driver)
+        self.env = {
+            "LAB_ROOT": str(root),
+            "PATH": ":".join([*(f"{root}/{f}" for f in FOLDERS), "/usr/bin:/bin"]),
+        }
+        self.run("boot")
+        engine.install(root)
+        self.model = root / "model"
+        models.install(self.model, "/models/small")
+        self.container_env = {
+            "LAB_PLATFORM": platform,
+            "LAB_START_SECONDS": "0.02",
+            "VLLM_HOST_IP": "127.0.0.1",
+            "GLOO_SOCKET_IFNAME": "lo",
+            "NVIDIA_VISIBLE_DEVICES": "all",
+            "ASCEND_TOOLKIT_HOME": "/cann",
+            "RAY_AUTH_TOKEN": "shared-token",
+            "RAY_TMPDIR": str(root),
+            "PYTHONPATH": f"{root}/opt/engine",
+        }
+
+    def run(self, *argv, status=0, **env):
+        argv = [str(word) for word in argv]
+        done = subprocess.run(
+            argv, env=self.env | env, capture_output=True, text=True, timeout=60, cwd=self.root
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def start(self, *argv, **env):
+        log = self.root / f"output-{len(self.started)}"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [str(word) for word in argv],
+                env=self.env | self.container_env | env,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        process.output = log.read_text
+        process.says = lambda text: wait_until(lambda: text in log.read_text(), log.read_text)
+        self.started.append(process)
+        return process
+
+    def serve(self, *flags, **env):
+        return self.start("vllm", "serve", self.model, "--host", "127.0.0.1", *flags, **env)
+
+    def stop(self):
+        for process in self.started:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def wait_until(condition, explain=str):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, explain()
+        time.sleep(0.03)
+    return True
+
+
+@pytest.fixture
+def eventually():
+    return wait_until
+
+
+@pytest.fixture
+def free_port():
+    def pick():
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            return listener.getsockname()[1]
+
+    return pick
+
+
+@pytest.fixture
+def machine(tmp_path):
+    made = []
+
+    def make(profile="cpu", driver="default"):
+        made.append(Machine(tmp_path / f"host{len(made)}", profile, len(made), driver))
+        return made[-1]
+
+    yield make
+    for host in made:
+        host.stop()
