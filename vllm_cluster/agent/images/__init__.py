@@ -1,0 +1,1 @@
+"""The image on one host: which it is, and getting it."""

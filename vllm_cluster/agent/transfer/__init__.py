@@ -1,0 +1,1 @@
+"""Moves data between hosts. docs/weights.md describes the protocol."""

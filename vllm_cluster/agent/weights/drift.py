@@ -1,0 +1,26 @@
+"""Whether the weights are still as they were verified. It opens none of them."""
+
+from __future__ import annotations
+
+import os
+
+from .record import Record, root_of, stamp
+
+
+def read(folder: str, path: str) -> str | None:
+    verified = Record(folder, path).verified()
+    if verified is None:
+        return f"{path} has not been verified"
+    if not os.path.exists(path):
+        return f"{path} is gone"
+    root = root_of(path)
+    for name, was in verified.items():
+        file = os.path.join(root, name)
+        try:
+            if stamp(file) != was:
+                return f"{file} has changed"
+        except FileNotFoundError:
+            return f"{file} is gone"
+        except OSError as error:
+            return f"{file} cannot be read ({error.strerror})"
+    return None
