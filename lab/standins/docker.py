@@ -6,7 +6,7 @@ from .resource import Call, Plugin, Properties, Resource
 
 
 class RemoteImage(Resource):
-    shape = {"name": str, "keepLocally": bool}  # noqa: RUF012
+    shape = {"name": str, "keepLocally": bool}
     replacing = frozenset({"name"})
     required = ("name",)
 

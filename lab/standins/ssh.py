@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 import paramiko
 from paramiko.agent import AgentSSH
+from paramiko.kex_curve25519 import KexCurve25519
 
 from .resource import Call, Failure, Properties
 
@@ -17,6 +18,13 @@ ERRORS = (OSError, EOFError, paramiko.SSHException)
 _DEFAULTS = {"user": "root", "port": 22, "dialErrorLimit": 10, "perDialTimeout": 15}
 
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
+
+
+class _Transport(paramiko.Transport):
+    """Offers Curve25519 under its standard name too, as Go does; paramiko knows only the older one."""
+
+    _kex_info = paramiko.Transport._kex_info | {"curve25519-sha256": KexCurve25519}  # type: ignore[attr-defined]
+    _preferred_kex = ("curve25519-sha256", *paramiko.Transport._preferred_kex)  # type: ignore[attr-defined]
 
 
 @contextmanager
@@ -58,9 +66,7 @@ def _dial(
 def _open(endpoint: Properties, proxy: paramiko.Transport | None) -> paramiko.Transport:
     address, timeout = (endpoint["host"], endpoint["port"]), endpoint["perDialTimeout"] or None
     if proxy:
-        return paramiko.Transport(
-            proxy.open_channel("direct-tcpip", address, ("0.0.0.0", 0), timeout=timeout)
-        )
+        return _Transport(proxy.open_channel("direct-tcpip", address, ("0.0.0.0", 0), timeout=timeout))
     try:
         stream = socket.create_connection(address, timeout)
     except OSError as error:
@@ -71,7 +77,7 @@ def _open(endpoint: Properties, proxy: paramiko.Transport | None) -> paramiko.Tr
     stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 15)
     stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 15)
-    return paramiko.Transport(stream)
+    return _Transport(stream)
 
 
 def _log_in(
