@@ -168,7 +168,8 @@ def test_flags_and_architectures_follow_the_version(machine):
         "from vllm.entrypoints.openai.cli_args import make_arg_parser\n"
         "from vllm.model_executor.models import ModelRegistry\n"
         "parsed = make_arg_parser(Parser()).parse_args(['--device', 'cuda'])\n"
-        "print(vllm.__version__, parsed.device, any('Qwen3' in a for a in ModelRegistry.get_supported_archs()))"
+        "archs = ModelRegistry.get_supported_archs()\n"
+        "print(vllm.__version__, parsed.device, any('Qwen3' in name for name in archs))"
     )
     answer = host.run(sys.executable, "-c", preflight, LAB_VLLM_VERSION="0.7.2", **host.container_env)
     assert answer == "0.7.2 cuda False\n"

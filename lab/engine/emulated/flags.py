@@ -36,8 +36,9 @@ LISTS = "served-model-name api-key lora-modules cudagraph-capture-sizes>=0.11.1 
 TEXTS = """
     model host dtype kv-cache-dtype quantization load-format tokenizer tokenizer-mode revision code-revision
     tokenizer-revision download-dir distributed-executor-backend data-parallel-address>=0.9.0
-    data-parallel-backend>=0.9.1 master-addr>=0.11.1 device<0.10.0 device-ids>=0.24.0 attention-backend>=0.13.0
-    performance-mode>=0.17.0 tool-call-parser tool-parser-plugin reasoning-parser chat-template
+    data-parallel-backend>=0.9.1 master-addr>=0.11.1 device<0.10.0 device-ids>=0.24.0
+    attention-backend>=0.13.0 performance-mode>=0.17.0
+    tool-call-parser tool-parser-plugin reasoning-parser chat-template
     chat-template-content-format response-role allowed-local-media-path limit-mm-per-prompt generation-config
     mm-processor-cache-type>=0.11.0 mm-encoder-tp-mode>=0.10.2 ssl-keyfile ssl-certfile ssl-ca-certs root-path
     uvicorn-log-level scheduling-policy scheduler-cls>=0.8.0 worker-cls config-format model-impl task<0.13.0

@@ -118,7 +118,8 @@ def _progress(done: int, total: int, duration: float) -> None:
 
     timing = f"{clock(done)}<{clock(total - done)}, {duration / total:5.2f}s/it" if done else "00:00<?, ?it/s"
     log.raw(
-        f"Loading safetensors checkpoint shards: {100 * done // total:3}% Completed | {done}/{total} [{timing}]"
+        f"Loading safetensors checkpoint shards: {100 * done // total:3}% Completed | "
+        f"{done}/{total} [{timing}]"
     )
 
 
