@@ -24,8 +24,17 @@ def ascend_mapped() -> list[int]:
 
 
 def nvidia_mapped(default: str) -> list[int]:
-    wanted = os.environ.get("NVIDIA_VISIBLE_DEVICES", default).split(",")
+    wanted = (os.environ.get("NVIDIA_VISIBLE_DEVICES") or _given_to_container() or default).split(",")
     return [card for card in present() if {"all", str(card), uuid(card)} & set(wanted)]
+
+
+def _given_to_container() -> str:
+    """Docker tells only a container's first process, so `docker exec` must look there."""
+    if "LAB_PLATFORM" not in os.environ or state.ROOT or not os.access("/proc/1/environ", os.R_OK):
+        return ""
+    with open("/proc/1/environ", errors="replace") as file:
+        variables = [entry.partition("=") for entry in file.read().split("\0")]
+    return next((value for name, _, value in variables if name == "NVIDIA_VISIBLE_DEVICES"), "")
 
 
 def uuid(card: int) -> str:
