@@ -23,6 +23,12 @@ class Folder:
         except (OSError, ValueError):
             return default
 
+    def read_text(self, name: str) -> str | None:
+        try:
+            return (self.path / name).read_bytes().decode()
+        except FileNotFoundError:
+            return None
+
     def write(self, name: str, value: Any, mode: int = 0o644, durable: bool = True) -> None:
         self.write_bytes(name, json.dumps(value, indent=1).encode(), mode, durable)
 

@@ -20,15 +20,15 @@ def serve_argv(launch: dict[str, Any]) -> list[str]:
     model = launch["model"]
     argv = ["vllm", "serve", PATCHED_MODEL if model["patches"] else model["path"]]
     for name, value in launch["flags"].items():
-        argv += _words(name, value)
+        argv += flag_words(name, value)
     return argv
 
 
-def _words(name: str, value: Any) -> list[str]:
+def flag_words(name: str, value: Any) -> list[str]:
     if isinstance(value, bool):
         return [f"--{name}" if value else f"--no-{name}"]
     if isinstance(value, list) and name in _REPEATED_FLAGS:
-        return [word for item in value for word in _words(name, item)]
+        return [word for item in value for word in flag_words(name, item)]
     if isinstance(value, list):
         return [f"--{name}", *map(_text, value)]
     text = _text(value)
@@ -38,3 +38,7 @@ def _words(name: str, value: Any) -> list[str]:
 
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def own_address(launch: dict[str, Any]) -> str:
+    return str(next(member["address"] for member in launch["members"] if member["name"] == launch["node"]))

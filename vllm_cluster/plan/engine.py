@@ -10,6 +10,7 @@ from .types import Json
 
 # A headless node refuses this one.
 _HEAD_ONLY_FLAGS = {"api-server-count"}
+_PER_HOST = ("VLLM_HOST_IP", "HCCL_IF_IP", "NCCL_IB_HCA")
 _QUIET = {"VLLM_NO_USAGE_STATS": "1", "PYTHONUNBUFFERED": "1"}
 
 
@@ -39,7 +40,8 @@ def env_for(
     env = _QUIET | dict.fromkeys(platform.interface_variables, host.interface or AUTO)
     env |= {"VLLM_HOST_IP": address, "VLLM_ENGINE_READY_TIMEOUT_S": str(spec.serve.timeouts.start)}
     if mode == "ray":
-        env |= {"RAY_ADDRESS": f"{addresses[0]}:{spec.serve.ports.ray}", "RAY_USAGE_STATS_ENABLED": "0"}
+        env |= {"RAY_ADDRESS": f"{addresses[0]}:{spec.serve.ports.ray}", "RAY_AUTH_MODE": "token"}
+        env["RAY_USAGE_STATS_ENABLED"] = "0"
     env |= platform.env(host, address, mode == "ray") | spec.serve.env | host.env
     return dict(sorted(env.items()))
 
@@ -52,4 +54,6 @@ def ray_for(spec: ClusterSpec, platform: Platform, index: int, addresses: list[s
     else:
         start += ["--address", f"{addresses[0]}:{port}"]
     resources = {platform.ray_resource: cards * len(addresses)} if platform.ray_resource else {}
-    return {"start": start, "port": port, "resources": resources}
+    # vLLM copies the head's variables over the workers' own, unless it is told not to.
+    own = {*platform.interface_variables, *_PER_HOST, *(name for host in spec.hosts for name in host.env)}
+    return {"start": start, "port": port, "resources": resources, "ownVariables": sorted(own)}

@@ -1,0 +1,67 @@
+"""The agent's command line: what Pulumi's remote Commands, the container and `docker exec` call."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+
+from .folder import Folder
+from .report import Refusal
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="agent")
+    verbs = parser.add_subparsers(dest="verb", required=True)
+    devices = verbs.add_parser("devices", help="print the driver and the cards as JSON")
+    devices.add_argument("--platform", required=True, choices=["nvidia", "ascend", "cpu"])
+    verbs.add_parser("stage", help="stage the revision on stdin")
+    verbs.add_parser("set-key", help="store the API key on stdin")
+    verbs.add_parser("clean", help="remove the cluster's containers, and what only root could remove")
+    verbs.add_parser("supervise", help="be the container's main process")
+    verbs.add_parser("wait-for-ray", help="wait for every node and card").add_argument("wanted")
+    run = verbs.add_parser("exec", help="run a command in the engine's environment")
+    run.add_argument("command", nargs=argparse.REMAINDER)
+    try:
+        _dispatch(parser.parse_args())
+    except (Refusal, OSError) as problem:
+        sys.exit(str(problem))
+
+
+def _dispatch(arguments: argparse.Namespace) -> None:
+    # Each verb imports only its own modules, which keeps the supervisor small.
+    zipapp = os.path.realpath(sys.argv[0])
+    folder = Folder(os.path.dirname(os.path.dirname(zipapp)))
+    if arguments.verb == "devices":
+        from .hardware.devices import read
+
+        print(json.dumps(read(platform=arguments.platform), indent=2))
+    elif arguments.verb == "stage":
+        from .staging import stage
+
+        print(stage(folder, json.loads(sys.stdin.buffer.read())))
+    elif arguments.verb == "set-key":
+        from .staging import set_key
+
+        print(set_key(folder, sys.stdin.buffer.read()))
+    elif arguments.verb == "clean":
+        from .containers import clean
+
+        clean(folder)
+    elif arguments.verb == "supervise":
+        from .supervisor.main import supervise
+
+        supervise(folder, zipapp)
+    elif arguments.verb == "wait-for-ray":
+        from .supervisor.ray_wait import wait_for_ray
+
+        wait_for_ray(**json.loads(arguments.wanted))
+    else:
+        from .supervisor.environment import exec_as_engine
+
+        exec_as_engine(folder, arguments.command)
+
+
+if __name__ == "__main__":
+    main()

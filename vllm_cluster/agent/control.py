@@ -1,0 +1,105 @@
+"""Asks things of the supervisor, and reads its answers, through files in the shared folder."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import shutil
+import time
+from typing import Any
+
+from . import claims, files
+from .folder import Folder
+from .report import Refusal
+
+_POLL_SECONDS = 0.05
+
+
+def status(folder: str) -> dict[str, Any] | None:
+    """None unless a supervisor is running."""
+    own = Folder(folder)
+    return own.read(files.STATUS) if _supervised(own) else None
+
+
+def next_status(folder: str, known: dict[str, Any] | None, seconds: float) -> dict[str, Any] | None:
+    deadline = time.monotonic() + seconds
+    current = status(folder)
+    while current == known and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        current = status(folder)
+    return current
+
+
+def staged(folder: str) -> dict[str, Any] | None:
+    own = Folder(folder)
+    return own.read(files.launch_of(own.read(files.STAGED, {}).get("revision", "")))  # type: ignore[no-any-return]
+
+
+def activate(folder: str, revision: str | None, restart: bool = False, fresh: bool = False) -> str:
+    """Returns the id that the head's outcome will carry. No revision means the active one."""
+    own = Folder(folder)
+    revision = revision or own.read(files.GROUP, {}).get("active")
+    if not revision:
+        raise Refusal("no revision is active here. Run `pulumi up` first.")
+    request = os.urandom(8).hex()
+    own.write(files.REQUEST, {"id": request, "revision": revision, "restart": restart, "fresh": fresh})
+    return request
+
+
+def hold(folder: str, reason: str) -> None:
+    """Stop the group, and keep it down until `resume`. Returns when this host's engine is gone."""
+    own = Folder(folder)
+    if not own.path.is_dir():
+        return
+    own.write(files.HOLD, {"reason": reason})
+    deadline = time.monotonic() + 900
+    while _supervised(own):
+        node = own.read(files.STATUS, {}).get("node", {})
+        if node.get("held") and node["phase"] == "idle":
+            return
+        if time.monotonic() > deadline:
+            raise Refusal("the engine does not stop. Look for its processes in state D, and reboot the host.")
+        time.sleep(_POLL_SECONDS)
+
+
+def stop(folder: str) -> None:
+    hold(folder, "stop")
+    claims.release(folder)
+
+
+def resume(folder: str) -> None:
+    """Returns when the supervisor has seen it, so that its next status is not about the hold."""
+    Folder(folder).remove(files.HOLD)
+    while (status(folder) or {}).get("node", {}).get("held"):
+        time.sleep(_POLL_SECONDS)
+
+
+def settle(folder: str, revision: str, cards: list[int], ports: list[int], api_key: bool) -> None:
+    """Once a revision serves, drop what only a rollback would have needed."""
+    own = Folder(folder)
+    with own.lock():
+        claims.claim(folder, cards, ports)
+        own.remove(files.TAKEN_OVER)
+        if not api_key:
+            own.remove(files.API_KEY)
+        for old in (own.path / files.REVISIONS).iterdir():
+            if old.name != revision:
+                shutil.rmtree(old, ignore_errors=True)
+        running = (status(folder) or {}).get("agent")
+        for agent in (own.path / files.AGENTS).iterdir():
+            if running and agent.name != running and not agent.samefile(own.path / files.AGENT):
+                agent.unlink()
+
+
+def _supervised(folder: Folder) -> bool:
+    try:
+        descriptor = os.open(folder.path / "locks/supervisor", os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False

@@ -1,0 +1,31 @@
+"""Names in a cluster's folder. Later versions must go on reading them: see docs/architecture.md."""
+
+AGENT = "agent.pyz"
+AGENTS = "agents"
+OWNERS = "owners"
+TOKEN = "token"
+API_KEY = "api-key"
+REVISIONS = "revisions"
+CACHE = "cache"
+LOGS = "logs"
+
+# Written over SSH, read by the supervisor.
+STAGED = "staged.json"
+CONTAINER = "container.json"
+REQUEST = "request.json"
+HOLD = "hold.json"
+
+# Written by the supervisor.
+STATUS = "status.json"
+GROUP = "group.json"
+HISTORY = "history.json"
+
+TAKEN_OVER = "taken-over.json"
+
+
+def launch_of(revision: str) -> str:
+    return f"{REVISIONS}/{revision}/launch.json"
+
+
+def resolved_of(revision: str) -> str:
+    return f"{REVISIONS}/{revision}/resolved.json"

@@ -1,0 +1,46 @@
+"""Lets one operator at a time change a cluster, whatever state each has."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import socket
+import threading
+
+from .report import Refusal
+from .session import end_after_silence
+
+SILENCE_SECONDS = 90
+
+_held: dict[str, socket.socket] = {}
+
+
+def take(cluster: str, holder: str) -> None:
+    """Held until this session ends. Call it again within SILENCE_SECONDS to keep it."""
+    if cluster in _held:
+        return
+    # An abstract socket is no file, and goes when its process does.
+    name = "\0vllm-cluster/" + hashlib.sha256(cluster.encode()).hexdigest()[:32]
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        listener.bind(name)
+    except OSError:
+        raise Refusal(f"{_ask_holder(name)} is changing this cluster. Wait for that run to end.") from None
+    listener.listen(8)
+    _held[cluster] = listener
+    end_after_silence(SILENCE_SECONDS)
+    threading.Thread(target=_tell, args=(listener, holder), daemon=True).start()
+
+
+def _tell(listener: socket.socket, holder: str) -> None:
+    while True:
+        with contextlib.suppress(OSError), listener.accept()[0] as asker:
+            asker.sendall(holder.encode())
+
+
+def _ask_holder(name: str) -> str:
+    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as asker:
+        asker.settimeout(2)
+        asker.connect(name)
+        return asker.recv(200).decode(errors="replace")
+    return "another operator"

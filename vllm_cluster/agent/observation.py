@@ -1,0 +1,56 @@
+"""What has drifted on this host. Read-only."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from . import containers, control, docker, files
+from .folder import Folder
+from .hardware import drift as hardware_drift
+from .report import Refusal
+from .weights import drift as weights_drift
+
+
+def observe(
+    folder: str, owner: str, container: str, image: str, weights: str, api_key: bool, hardware: dict[str, Any]
+) -> dict[str, Any]:
+    own = Folder(folder)
+    with ThreadPoolExecutor(2) as pool:
+        from_hardware = pool.submit(hardware_drift.read, **hardware)
+        from_docker = pool.submit(_docker_drift, own, container, image)
+        needed = (files.AGENT, files.TOKEN, f"{files.OWNERS}/{owner}")
+        drift = {
+            "agent": None if all((own.path / name).exists() for name in needed) else "the agent is not on the host",
+            "key": "the API key is not on the host" if api_key and not (own.path / files.API_KEY).exists() else None,
+            "weights": weights_drift.read(folder, weights),
+            **from_hardware.result(),
+            **from_docker.result(),
+        }
+    staged = control.staged(folder)
+    return {
+        "drift": {part: reason for part, reason in drift.items() if reason},
+        "staged": staged and staged["revision"],
+        "status": control.status(folder),
+        "hold": own.read(files.HOLD, {}).get("reason"),
+    }
+
+
+def require_writable(folder: str) -> None:
+    nearest = next(path for path in (Path(folder), *Path(folder).parents) if os.path.exists(path))
+    if not os.access(nearest, os.W_OK):
+        raise Refusal(f"this login cannot write to {nearest}. Set stateDir to a local folder that it owns.")
+
+
+def _docker_drift(folder: Folder, name: str, image: str) -> dict[str, str | None]:
+    try:
+        found = docker.cluster_containers(folder.path.name)
+    except Refusal as refusal:
+        return {"docker": str(refusal)}
+    container = next((container for container in found if docker.name_of(container) == name), None)
+    return {
+        "container": containers.fault(folder, container, image),
+        "image": None if docker.image_id(image) else f"{image} is not on the host",
+    }

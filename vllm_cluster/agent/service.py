@@ -1,0 +1,72 @@
+"""The running endpoint, as the operator's commands use it from the head's host."""
+
+from __future__ import annotations
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from . import files
+from .api import Api, EngineError, total
+from .folder import Folder
+from .report import Refusal, progress
+
+VERIFY_TOKENS = 8
+
+
+def active(folder: str) -> dict[str, Any]:
+    own = Folder(folder)
+    launch = own.read(files.launch_of(own.read(files.GROUP, {}).get("active") or ""))
+    if launch is None:
+        raise Refusal("no revision is active here. Run `pulumi up` first.")
+    return dict(launch)
+
+
+def where(folder: str) -> dict[str, str]:
+    return {"origin": _api(folder).origin, "model": _api(folder).model, "path": active(folder)["model"]["path"]}
+
+
+def verify(folder: str) -> None:
+    api, patience = _api(folder), active(folder)["timeouts"]["hang"]
+
+    def ask(rank: int) -> None:
+        try:
+            api.complete(rank, VERIFY_TOKENS, patience)
+        except EngineError as error:
+            raise Refusal(f"rank {rank} gave no completion: {error}. See `vllm-cluster status`.") from None
+
+    with ThreadPoolExecutor(api.ranks) as pool:
+        list(pool.map(ask, range(api.ranks)))
+
+
+def load(folder: str, seconds: float) -> dict[str, float] | None:
+    api = _api(folder)
+    try:
+        before, started = api.metrics(), time.monotonic()
+        time.sleep(seconds)
+        after = api.metrics()
+    except EngineError:
+        return None
+    generated = total(after, "generation_tokens_total") - total(before, "generation_tokens_total")
+    return {
+        "running": int(total(after, "num_requests_running")),
+        "waiting": int(total(after, "num_requests_waiting")),
+        "tokens_per_second": round(generated / (time.monotonic() - started), 1),
+    }
+
+
+def chat(folder: str, messages: list[dict[str, str]], max_tokens: int | None) -> None:
+    """Sends each piece of the answer as progress, in JSON."""
+    body = {"messages": messages, **({"max_tokens": max_tokens} if max_tokens else {})}
+    try:
+        for event in _api(folder).stream("/v1/chat/completions", body, {}, timeout=600):
+            for choice in event.get("choices", []):
+                progress(json.dumps(choice.get("delta", {})))
+    except EngineError as error:
+        raise Refusal(f"the endpoint did not answer: {error}. See `vllm-cluster status`.") from None
+
+
+def _api(folder: str) -> Api:
+    launch = active(folder)
+    return Api(launch, Folder(folder).read_text(files.API_KEY) if launch["apiKey"] else None)

@@ -1,0 +1,63 @@
+"""The engine's environment: the image's, the revision's, and the secrets from their files."""
+
+from __future__ import annotations
+
+import hmac
+import os
+import pkgutil
+from typing import Any
+
+from .. import files
+from ..folder import Folder
+from ..launch import AUTO, GUARD
+from ..report import Refusal
+
+_SECRET_VARIABLES = ("VLLM_API_KEY", "RAY_AUTH_TOKEN")
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy")
+
+
+def engine_environment(folder: Folder, launch: dict[str, Any]) -> dict[str, str]:
+    resolved = folder.read(files.resolved_of(launch["revision"]), {})
+    planned = {name: resolved.get(name, value) for name, value in launch["env"].items()}
+    # A variable that the host could not resolve is left unset, which is not the same as empty.
+    unset = {name for name, value in resolved.items() if not value and launch["env"][name] == AUTO}
+    env = {"PYTHONFAULTHANDLER": "1", **os.environ, **planned}
+    env = {name: value for name, value in env.items() if name not in unset}
+    _keep_cluster_off_proxies(env, [member["address"] for member in launch["members"]])
+    if launch["ray"]:
+        token = (folder.read_text(files.TOKEN) or "").encode()
+        env["RAY_AUTH_TOKEN"] = hmac.new(token, b"ray", "sha256").hexdigest()
+        folder.write("config/ray_non_carry_over_env_vars.json", launch["ray"]["ownVariables"], durable=False)
+        env.setdefault("VLLM_CONFIG_ROOT", str(folder.path / "config"))
+    if launch.get("apiKey"):
+        _guard(folder, env)
+    return env
+
+
+def secrets_in(env: dict[str, str]) -> list[str]:
+    return [env[name] for name in _SECRET_VARIABLES if env.get(name)]
+
+
+def exec_as_engine(folder: Folder, command: list[str]) -> None:
+    launch = folder.read(files.launch_of(folder.read(files.STAGED, {}).get("revision", "")))
+    env = engine_environment(folder, launch) if launch else dict(os.environ)
+    if "VLLM_API_KEY" in env:
+        env.setdefault("OPENAI_API_KEY", env["VLLM_API_KEY"])
+    os.execvpe(command[0], command, env)
+
+
+def _guard(folder: Folder, env: dict[str, str]) -> None:
+    key = folder.read_text(files.API_KEY)
+    if not key:
+        raise Refusal("the API key is not on the host. Run `pulumi up`")
+    source = pkgutil.get_data("vllm_cluster.agent", "guard.py") or b""
+    folder.write_bytes(f"{files.CACHE}/lib/{GUARD.partition('.')[0]}.py", source, durable=False)
+    env["VLLM_API_KEY"] = key
+    env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), f"{folder.path}/{files.CACHE}/lib"]))
+
+
+def _keep_cluster_off_proxies(env: dict[str, str], addresses: list[str]) -> None:
+    if any(name.lower() in _PROXY_VARIABLES and value for name, value in env.items()):
+        given = ",".join([env.get("no_proxy", ""), env.get("NO_PROXY", "")]).split(",")
+        direct = dict.fromkeys(filter(None, [*given, "localhost", "127.0.0.1", *addresses]))
+        env["no_proxy"] = env["NO_PROXY"] = ",".join(direct)

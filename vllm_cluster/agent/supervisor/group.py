@@ -1,0 +1,216 @@
+"""The head's decisions. Ranks neither notice a dead peer nor rejoin, so all start and stop together.
+
+It does no input or output of its own: each step takes the time and the nodes' reports, and sets `order`.
+"""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any, Callable, Dict
+
+from ..logs import timestamp
+from .health import Health
+from .ledger import Ledger
+
+Reports = Dict[str, Dict[str, Any]]
+_MAX_BACKOFF_SECONDS = 120
+
+
+@dataclass
+class _Run:
+    id: str
+    revision: str
+    health: Health
+    began: float
+    progressed: float
+    activity: Any = None
+    served: bool = False
+    superseded: bool = False
+
+
+class Group:
+    """Its phases: idle, waiting, starting, serving, draining, down."""
+
+    def __init__(
+        self,
+        members: list[str],
+        ledger: Ledger,
+        watch: Callable[[str], Health],
+        event: Callable[[str], None],
+    ) -> None:
+        self.ledger = ledger
+        self.order: dict[str, Any] = {}
+        self.phase, self.detail = "idle", ""
+        self._members, self._watch, self._event = members, watch, event
+        self._run: _Run | None = None
+        self._fresh = False
+        self._not_before = 0.0
+        self._waiting_since: float | None = None
+
+    @property
+    def serving(self) -> str | None:
+        return self._run.revision if self._run and self._run.served else None
+
+    def activate(self, request: dict[str, Any], restart: bool) -> None:
+        self.ledger.take(request)
+        self._fresh, self._not_before, self._waiting_since = request["fresh"], 0.0, None
+        run = self._run
+        if run is None:
+            self.order = {"how": self.order.get("how", "now")}
+        elif restart or run.superseded or run.revision != request["revision"]:
+            run.superseded = True
+        elif run.served:
+            self.ledger.served(already=True)
+
+    def step(self, now: float, reports: Reports, timeouts: dict[str, int], budget: int) -> None:
+        if self._run:
+            self._mind(self._run, now, reports, timeouts)
+        if self._run is None:
+            self._gather(now, reports, timeouts["join"], budget)
+
+    def _gather(self, now: float, reports: Reports, join_seconds: int, budget: int) -> None:
+        ledger = self.ledger
+        if ledger.failed_starts >= budget and not ledger.down:
+            reason = ledger.last_error["reason"] if ledger.last_error else "the head went down during the start"
+            ledger.down = f"{ledger.failed_starts} starts in a row failed, the last because {reason}"
+            self._event(f"staying down: {ledger.down}")
+        if ledger.down or not ledger.active:
+            self._withdraw("down" if ledger.down else "idle", ledger.down or "no revision is active")
+            return
+        absence = self._absence(reports, ledger.active)
+        if absence or now < self._not_before:
+            self._withdraw("waiting", absence or f"backing off after {ledger.failed_starts} failed starts")
+        else:
+            self._prepare(now, reports, ledger.active)
+        if self._run is None and ledger.trial:
+            self._waiting_since = now if self._waiting_since is None else self._waiting_since
+            if now - self._waiting_since > join_seconds:
+                self._failed(self.detail, self.order.get("run"), reports)
+                self._withdraw("waiting", self.detail)
+
+    def _absence(self, reports: Reports, revision: str) -> str | None:
+        for name in self._members:
+            if name not in reports or reports[name]["leaving"]:
+                return f"{name} is absent"
+            if revision not in reports[name]["revisions"]:
+                return f"{name} has not staged the revision {revision}"
+            if reports[name]["image"] != reports[self._members[0]]["image"]:
+                return f"{name} has another image than {self._members[0]}"
+        return None
+
+    def _withdraw(self, phase: str, detail: str) -> None:
+        self.phase, self.detail = phase, detail
+        if "run" in self.order:
+            self.order = {}
+
+    def _prepare(self, now: float, reports: Reports, revision: str) -> None:
+        """No engine starts before every node has cleared the last one and passed its own checks."""
+        self.phase = "waiting"
+        if "run" not in self.order:
+            busy = [name for name in self._members if reports[name]["phase"] != "idle"]
+            if busy:
+                self.detail = f"{busy[0]} is stopping its engine"
+                return
+            self.order = {"run": os.urandom(4).hex(), "revision": revision, "go": False, "fresh": self._fresh}
+        run = self.order["run"]
+        unready = [name for name in self._members if (reports[name]["run"], reports[name]["phase"]) != (run, "ready")]
+        if unready:
+            blocked = [name for name in unready if reports[name]["phase"] in ("blocked", "exited")]
+            self.detail = f"{blocked[0]}: {reports[blocked[0]]['detail']}" if blocked else "checking the nodes"
+            return
+        # Counted before it begins, since a start can take the whole machine down.
+        self.ledger.failed_starts += 1
+        self.order = {**self.order, "go": True}
+        self._fresh, self._waiting_since = False, None
+        self._run = _Run(run, revision, self._watch(revision), began=now, progressed=now)
+        self.phase, self.detail = "starting", ""
+
+    def _mind(self, run: _Run, now: float, reports: Reports, timeouts: dict[str, int]) -> None:
+        lost = [name for name in self._members if reports.get(name, {}).get("run") != run.id]
+        lost += [name for name, report in reports.items() if report["phase"] == "stopping"]
+        exited = [name for name, report in reports.items() if report["phase"] == "exited"]
+        leaving = [name for name, report in reports.items() if report["leaving"]]
+        if lost:
+            self._interrupt(run, f"{lost[0]} was lost")
+        elif exited:
+            self._fail(run, now, reports, f"{exited[0]}: {reports[exited[0]]['detail']}")
+        elif run.health.state in ("failed", "hung"):
+            self._fail(run, now, reports, run.health.problem, stuck=run.health.state == "hung")
+        elif leaving or (run.superseded and not self._absence(reports, self.ledger.active or "")):
+            self._drain(run, f"{leaving[0]} is leaving" if leaving else "an operator asked for it")
+        elif run.superseded:
+            self._wait_for_successor(run, now, reports, timeouts["join"])
+        elif run.health.state == "serving":
+            self._serve(run)
+        else:
+            self._mind_start(run, now, reports, timeouts)
+
+    def _wait_for_successor(self, run: _Run, now: float, reports: Reports, join_seconds: int) -> None:
+        """The old revision goes on serving until every node has the new one."""
+        self._waiting_since = now if self._waiting_since is None else self._waiting_since
+        if now - self._waiting_since > join_seconds:
+            self._failed(self._absence(reports, self.ledger.active or "") or "", None, reports)
+            run.superseded = self.ledger.active != run.revision
+
+    def _serve(self, run: _Run) -> None:
+        self.phase, self.detail = "serving", ""
+        if not run.served:
+            run.served = True
+            self.ledger.served()
+            self._event(f"serving the revision {run.revision}")
+
+    def _mind_start(self, run: _Run, now: float, reports: Reports, timeouts: dict[str, int]) -> None:
+        activity = [reports[name]["activity"] for name in self._members]
+        listening = run.health.state == "listening"
+        # Once it listens, a slow first request is for the health check to judge.
+        if activity != run.activity or listening:
+            run.activity, run.progressed = activity, now
+        self.detail = "waiting for the first tokens" if listening else reports[self._members[0]]["detail"]
+        if now - run.progressed > timeouts["stall"]:
+            self._fail(run, now, reports, f"the start made no progress for {timeouts['stall']} s", stuck=True)
+        elif now - run.began > timeouts["start"]:
+            self._fail(run, now, reports, f"the start took over {timeouts['start']} s", stuck=True)
+
+    def _drain(self, run: _Run, reason: str) -> None:
+        self.phase, self.detail = "draining", reason
+        if not run.served or run.health.drained():
+            self._refund(run)
+            self._end(run, "gently", f"stopping: {reason}")
+
+    def _interrupt(self, run: _Run, reason: str) -> None:
+        """A host that goes away is not the revision's fault, and spends none of the budget."""
+        self._refund(run)
+        self._note_restart(run, reason)
+        self._end(run, "now", f"restarting: {reason}")
+
+    def _fail(self, run: _Run, now: float, reports: Reports, reason: str, stuck: bool = False) -> None:
+        if run.served or run.superseded:
+            self._note_restart(run, reason)
+        else:
+            self._failed(reason, run.id, reports)
+            failures = self.ledger.failed_starts
+            self._not_before = now + (min(2**failures, _MAX_BACKOFF_SECONDS) if failures else 0)
+        self._end(run, "with-stacks" if stuck else "now", reason)
+
+    def _failed(self, reason: str, run: str | None, reports: Reports) -> None:
+        before, last_good = self.ledger.active, self.ledger.last_good
+        # An absent host may well come back with it.
+        can_go_back = all(last_good in report["revisions"] for report in reports.values())
+        self.ledger.failed(reason, run, can_go_back and last_good is not None)
+        self._waiting_since = None
+        if self.ledger.active != before:
+            self._event(f"going back from the revision {before} to {last_good}")
+
+    def _refund(self, run: _Run) -> None:
+        if not run.served:
+            self.ledger.failed_starts = max(0, self.ledger.failed_starts - 1)
+
+    def _note_restart(self, run: _Run, reason: str) -> None:
+        self.ledger.restarts += 1
+        self.ledger.last_error = {"time": timestamp(), "reason": reason, "run": run.id}
+
+    def _end(self, run: _Run, how: str, event: str) -> None:
+        self._event(event)
+        run.health.end()
+        self._run, self.order = None, {"how": how}

@@ -1,0 +1,74 @@
+"""The head's supervisor: it feeds the group's decisions with reports and requests, and carries them out."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from .. import files
+from ..api import Api
+from ..launch import own_address
+from .group import Group
+from .health import Health
+from .ledger import Ledger, Records
+from .listener import Listener
+from .node import Node
+
+
+class Head:
+    def __init__(self, node: Node, launch: dict[str, Any]) -> None:
+        self.launch = launch
+        self._node = node
+        self._members = [member["name"] for member in launch["members"]]
+        self._records = Records(node.folder, node.log)
+        self._group = Group(self._members, Ledger.load(node.folder), self._watch, self._records.event)
+        self._listener: Listener | None = None
+
+    def step(self) -> dict[str, Any]:
+        node, group, ledger = self._node, self._group, self._group.ledger
+        port_problem = self._listen()
+        self._take_request()
+        own = {**node.report(), "leaving": node.leaving or not node.plays(self.launch)}
+        reports = {self._members[0]: own, **(self._listener.reports() if self._listener else {})}
+        settings = node.revisions.get(ledger.active or "", node.staged or self.launch)
+        settings = settings if settings["role"] == "head" else self.launch
+        group.step(time.monotonic(), reports, settings["timeouts"], settings["restartBudget"])
+        self._records.save(ledger)
+        if self._listener:
+            self._listener.tell(group.order)
+        node.follow(group.order)
+        members = {name: {key: report[key] for key in ("phase", "detail")} for name, report in reports.items()}
+        return {
+            **vars(ledger),
+            "phase": group.phase,
+            "detail": port_problem or group.detail,
+            "serving": group.serving,
+            "members": members,
+        }
+
+    def close(self) -> None:
+        if self._listener:
+            self._listener.close()
+
+    def _listen(self) -> str | None:
+        """Tried on every step, since the address can appear late in a boot."""
+        if self._listener is None and len(self._members) > 1:
+            address = (own_address(self.launch), self.launch["groupPort"])
+            try:
+                self._listener = Listener(address, lambda: self._node.token, self._members[1:], self._node.wake.set)
+            except OSError as error:
+                return f"{self._members[0]} cannot listen on {address[0]}:{address[1]} ({error.strerror})"
+        return None
+
+    def _take_request(self) -> None:
+        request, run = self._node.request, self._node.run
+        if request and request["id"] != self._group.ledger.request and self._node.plays(self.launch):
+            key_changed = bool(run and run.key and run.key != self._node.folder.read_text(files.API_KEY))
+            self._group.activate(request, restart=request["restart"] or key_changed)
+
+    def _watch(self, revision: str) -> Health:
+        run = self._node.run
+        assert run
+        health = Health(Api(run.launch, run.key), run.launch["timeouts"], lambda: run.activity, self._node.wake.set)
+        health.start()
+        return health

@@ -1,0 +1,118 @@
+"""Whether the group serves. `/health` stays 200 with a dead rank, so each rank is asked for real tokens."""
+
+from __future__ import annotations
+
+import threading
+import time
+from typing import Any, Callable
+
+from ..api import Api, EngineError, total
+
+_FIRST_TOKENS = 8
+_ERRORS_IN_A_ROW = 3
+_SIGNS_OF_WORK = (
+    "generation_tokens_total",
+    "prompt_tokens_total",
+    "iteration_tokens_total_count",
+    "kv_cache_usage_perc",
+    "gpu_cache_usage_perc",
+)
+
+
+class Health(threading.Thread):
+    """Its states: starting, listening, serving, failed, hung."""
+
+    def __init__(
+        self, api: Api, timeouts: dict[str, int], activity: Callable[[], int], changed: Callable[[], None]
+    ) -> None:
+        super().__init__(daemon=True)
+        self.state, self.problem = "starting", ""
+        self._api, self._timeouts, self._activity, self._changed = api, timeouts, activity, changed
+        self._ended = threading.Event()
+        self._drained: threading.Thread | None = None
+
+    def end(self) -> None:
+        self._ended.set()
+        self._api.abandon()
+
+    def drained(self) -> bool:
+        """The first call starts the wait for running requests."""
+        if self._drained is None:
+            self._drained = threading.Thread(target=self._drain, daemon=True)
+            self._drained.start()
+            self._drained.join(0.1)
+        return not self._drained.is_alive()
+
+    def run(self) -> None:
+        while not self._api.healthy():
+            if self._ended.wait(0.1):
+                return
+        self._enter("listening")
+        errors = 0
+        while not self._ended.is_set() and self.state != "hung":
+            problem = self._probe_ranks(_FIRST_TOKENS if self.state == "listening" else 1)
+            errors = errors + 1 if problem else 0
+            if errors >= _ERRORS_IN_A_ROW:
+                self._enter("failed", problem)
+                return
+            if not problem and self.state == "listening":
+                self._enter("serving")
+            self._ended.wait(1 if problem else self._timeouts["probe"])
+
+    def _probe_ranks(self, tokens: int) -> str:
+        errors: list[str] = []
+        probes = [
+            threading.Thread(target=self._probe, args=(rank, tokens, errors), daemon=True)
+            for rank in range(self._api.ranks)
+        ]
+        for probe in probes:
+            probe.start()
+        for rank, probe in enumerate(probes):
+            if not self._outlasts(probe, rank):
+                self._enter("hung", f"rank {rank} gave no token and did no work for {self._timeouts['hang']} s")
+                break
+        return errors[0] if errors else ""
+
+    def _probe(self, rank: int, tokens: int, errors: list[str]) -> None:
+        try:
+            self._api.complete(rank, tokens)
+        except EngineError as error:
+            # A server that sheds load is busy, not broken.
+            if self.state != "serving" or not str(error).startswith("HTTP 429"):
+                errors.append(f"rank {rank} gave no completion: {error}")
+
+    def _outlasts(self, probe: threading.Thread, rank: int) -> bool:
+        """A probe may queue for any time behind other work. False if the rank does none either."""
+        limit = self._timeouts["hang"]
+        work, since = None, time.monotonic()
+        while time.monotonic() - since < limit:
+            probe.join(min(5, limit / 5))
+            if not probe.is_alive() or self._ended.is_set():
+                return True
+            latest = self._work_of(rank)
+            if latest is not None and latest != work:
+                work, since = latest, time.monotonic()
+        return False
+
+    def _work_of(self, rank: int) -> Any:
+        try:
+            metrics = self._api.metrics()
+        except EngineError:
+            return None
+        counters = [metrics[name].get(rank) for name in _SIGNS_OF_WORK if name in metrics]
+        # With statistics turned off, the log is all there is.
+        return counters or self._activity()
+
+    def _drain(self) -> None:
+        deadline = time.monotonic() + self._timeouts["drain"]
+        try:
+            while time.monotonic() < deadline and not self._ended.is_set():
+                if not total(self._api.metrics(), "num_requests_running", "num_requests_waiting"):
+                    break
+                time.sleep(0.2)
+        except EngineError:
+            pass
+
+    def _enter(self, state: str, problem: str = "") -> None:
+        self.problem, self.state = problem, state
+        self._changed()

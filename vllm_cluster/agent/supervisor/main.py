@@ -1,0 +1,69 @@
+"""The supervisor's loop."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+from typing import Any
+
+from .. import files
+from ..folder import Folder
+from ..logs import Log
+from .head import Head
+from .node import Node
+from .worker import Worker
+
+_TICK_SECONDS = 0.25
+
+
+def supervise(folder: Folder, zipapp: str) -> None:
+    wake = threading.Event()
+    node = Node(folder, Log(folder), zipapp, wake)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: node.leave())
+    # As root in the container, but for a login user who must read these files.
+    os.umask(0o022)
+    with folder.lock("supervisor"):
+        folder.remove(files.STATUS)
+        _loop(node, wake)
+
+
+def _loop(node: Node, wake: threading.Event) -> None:
+    role: Head | Worker | None = None
+    published = None
+    while True:
+        wake.clear()
+        node.refresh()
+        if node.idle and node.leaving:
+            return
+        if node.idle:
+            _become_newest_agent(node)
+        if role and node.idle and not node.plays(role.launch):
+            role.close()
+            role = None
+        if role is None and node.staged and node.plays(node.staged):
+            role = (Head if node.staged["role"] == "head" else Worker)(node, node.staged)
+        group = role.step() if role else None
+        published = _publish(node, group, published)
+        wake.wait(_TICK_SECONDS)
+
+
+def _become_newest_agent(node: Node) -> None:
+    """Only between runs, so that an upgrade never restarts an engine."""
+    newest = os.path.realpath(node.folder.path / files.AGENT)
+    if newest != node.zipapp and os.path.isfile(newest):
+        node.log.note(f"changing to {os.path.basename(newest)}")
+        os.execv(sys.executable, [sys.executable, newest, "supervise"])
+
+
+def _publish(node: Node, group: dict[str, Any] | None, published: Any) -> Any:
+    report = {key: value for key, value in node.report().items() if key != "activity"}
+    status = {"agent": os.path.basename(node.zipapp), "node": report, "group": group}
+    if status != published:
+        with contextlib.suppress(OSError):
+            node.folder.write(files.STATUS, status, durable=False)
+            return status
+    return published

@@ -1,0 +1,34 @@
+"""The model as the engine sees it: links to the user's files, and patched copies of some."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from .. import files
+from ..folder import Folder
+from ..launch import PATCHED_MODEL
+from ..patches import merge_patch
+from ..report import Refusal
+
+
+def build_view(folder: Folder, launch: dict[str, Any]) -> None:
+    source, patches = Path(launch["model"]["path"]), launch["model"]["patches"]
+    if not patches:
+        return
+    name = f"{files.REVISIONS}/{launch['revision']}/model"
+    shutil.rmtree(folder.path / name, ignore_errors=True)
+    view = folder.make(name)
+    for entry in source.iterdir():
+        if entry.name not in patches:
+            (view / entry.name).symlink_to(entry)
+    for file, patch in patches.items():
+        try:
+            document = json.loads((source / file).read_bytes())
+        except (OSError, ValueError) as error:
+            raise Refusal(f"{source / file} cannot be patched: {error}") from None
+        folder.write(f"{name}/{file}", merge_patch(document, patch), durable=False)
+    folder.link(os.path.basename(PATCHED_MODEL), name)

@@ -1,0 +1,184 @@
+"""One life of the engine on this node: check, wait for the group, start, watch, and leave nothing behind."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+import sys
+import threading
+from typing import Any, Callable
+
+from .. import files, network
+from ..folder import Folder
+from ..hardware import readiness
+from ..launch import own_address, serve_argv
+from ..logs import Log, run_begins
+from ..report import Refusal
+from ..weights import inspect
+from .environment import engine_environment, secrets_in
+from .model_view import build_view
+from .output import Output
+from .processes import Processes
+
+_RECHECK_SECONDS = 2
+_WATCH_SECONDS = 0.2
+# How long processes get between SIGTERM and SIGKILL, by the order's `how`.
+_GRACE_SECONDS = {"gently": 15, "now": 1, "with-stacks": 1}
+
+
+class Run(threading.Thread):
+    """Its phases: checking, blocked, ready, running, exited, stopping."""
+
+    def __init__(
+        self,
+        run: str,
+        launch: dict[str, Any],
+        fresh: bool,
+        folder: Folder,
+        log: Log,
+        zipapp: str,
+        changed: Callable[[], None],
+    ) -> None:
+        super().__init__(daemon=True)
+        self.id, self.launch = run, launch
+        self.phase = "checking"
+        self.key: str | None = None
+        self._fresh, self._folder, self._log, self._zipapp, self._changed = fresh, folder, log, zipapp, changed
+        self._detail, self._how = "", "now"
+        self._told, self._stopped = threading.Event(), threading.Event()
+        self._output = Output(log)
+        self._processes = Processes(self._output)
+
+    @property
+    def detail(self) -> str:
+        return (self._output.stage if self.phase == "running" else "") or self._detail
+
+    @property
+    def activity(self) -> int:
+        """Changes while the engine is getting somewhere."""
+        return self._output.news + self._processes.disk_work
+
+    def go(self) -> None:
+        self._told.set()
+
+    def stop(self, how: str) -> None:
+        if not self._stopped.is_set():
+            self._how = how if how in _GRACE_SECONDS else "now"
+            self._stopped.set()
+            self._told.set()
+
+    def run(self) -> None:
+        try:
+            env = self._wait_until_fit()
+            self._told.wait()
+            if env and not self._stopped.is_set():
+                self._serve(env)
+        except Exception as error:
+            self._exited(f"the engine could not be started: {error}")
+        self._stopped.wait()
+        self._enter("stopping")
+        if self._how == "with-stacks":
+            self._processes.dump_stacks(self._log)
+        self._processes.end_all(_GRACE_SECONDS[self._how])
+        self._hand_over_cache()
+        # Late enough that the loop finds this thread ended.
+        threading.Timer(0.005, self._changed).start()
+
+    def _wait_until_fit(self) -> dict[str, str] | None:
+        """Devices and mounts can appear late in a boot."""
+        self._log.note(f"{run_begins(self.id)}, revision {self.launch['revision']}")
+        while not self._stopped.is_set():
+            try:
+                env = self._prepare()
+            except (Refusal, OSError) as problem:
+                if str(problem) != self._detail:
+                    self._log.note(f"cannot start: {problem}")
+                self._enter("blocked", str(problem))
+                self._stopped.wait(_RECHECK_SECONDS)
+            else:
+                self._enter("ready")
+                return env
+        return None
+
+    def _prepare(self) -> dict[str, str]:
+        launch = self.launch
+        self._processes.end_all(0)
+        if own_address(launch) not in network.interfaces():
+            raise Refusal(f"no interface has the address {own_address(launch)}")
+        spans_hosts = len(launch["members"]) > 1
+        unfit = readiness.prepare(launch["platform"], launch["cards"], launch["fabricTls"], spans_hosts)
+        problems = [unfit] if unfit else inspect.problems(launch["model"]["path"])
+        if problems:
+            raise Refusal("; ".join(problems[:3]))
+        if self._fresh:
+            shutil.rmtree(self._folder.path / files.CACHE, ignore_errors=True)
+        self._folder.make(files.CACHE)
+        build_view(self._folder, launch)
+        env = engine_environment(self._folder, launch)
+        self.key = env.get("VLLM_API_KEY") if launch.get("apiKey") else None
+        self._output.secrets = secrets_in(env)
+        return env
+
+    def _serve(self, env: dict[str, str]) -> None:
+        self._enter("running", "starting")
+        if self.launch["ray"] and not self._start_ray(env):
+            return
+        argv = serve_argv(self.launch)
+        if argv:
+            self._enter("running", "starting vLLM")
+            self._processes.start("vllm", argv, env)
+        self._watch()
+
+    def _start_ray(self, env: dict[str, str]) -> bool:
+        ray, members = self.launch["ray"], self.launch["members"]
+        is_head = self.launch["role"] == "head"
+        self._enter("running", "waiting for Ray's nodes")
+        if is_head:
+            self._processes.start("ray", ray["start"], env)
+        if not self._watch(until=lambda: _listens(members[0]["address"], ray["port"])):
+            return False
+        if not is_head:
+            self._processes.start("ray", ray["start"], env)
+            self._enter("running", "joining Ray")
+            return True
+        wanted = {"addresses": [member["address"] for member in members], "resources": ray["resources"]}
+        argv = [sys.executable, self._zipapp, "wait-for-ray", json.dumps(wanted)]
+        waiter = self._processes.start("the wait for Ray", argv, env, may_finish=True)
+        return self._watch(until=lambda: waiter.returncode == 0)
+
+    def _watch(self, until: Callable[[], bool] = lambda: False) -> bool:
+        """False if the run ended first."""
+        while not self._stopped.is_set():
+            ended = self._processes.reap()
+            if ended:
+                self._output.settle()
+                self._exited(ended)
+                return False
+            if until():
+                return True
+            self._stopped.wait(_WATCH_SECONDS)
+        return False
+
+    def _exited(self, reason: str) -> None:
+        self._log.note(reason)
+        self._enter("exited", reason)
+
+    def _enter(self, phase: str, detail: str = "") -> None:
+        self._detail, self.phase = detail, phase
+        self._changed()
+
+    def _hand_over_cache(self) -> None:
+        if self._folder.path.exists() and self._folder.path.stat().st_uid != 0:
+            for parent, folders, names in os.walk(self._folder.path / files.CACHE):
+                for name in folders + names:
+                    with contextlib.suppress(OSError):
+                        self._folder.give_to_owner(os.path.join(parent, name))
+
+
+def _listens(address: str, port: int) -> bool:
+    with contextlib.suppress(OSError), socket.create_connection((address, port), timeout=1):
+        return True
+    return False

@@ -1,0 +1,63 @@
+"""A worker's supervisor: it reports to the head, follows its order, and stops when it has none."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+import threading
+import time
+from typing import Any
+
+from .link import Link
+from .node import Node
+
+_REDIAL_SECONDS = 0.25
+
+
+class Worker:
+    def __init__(self, node: Node, launch: dict[str, Any]) -> None:
+        self.launch = launch
+        self._node = node
+        self._link: Link | None = None
+        self._order: dict[str, Any] = {}
+        self._stop_by: float | None = None
+        self._closed = threading.Event()
+        threading.Thread(target=self._stay_connected, daemon=True).start()
+
+    def step(self) -> None:
+        node = self._node
+        quitting = node.leaving or not node.plays(self.launch)
+        # The head drains before it orders the stop. This is in case it never does.
+        patience = self.launch["timeouts"]["drain"] + 10
+        self._stop_by = (self._stop_by or time.monotonic() + patience) if quitting else None
+        overdue = self._stop_by is not None and time.monotonic() > self._stop_by
+        node.follow({} if overdue or (quitting and node.idle) else self._order)
+        link = self._link
+        if link:
+            link.keep_told({**node.report(), "name": self.launch["node"], "leaving": quitting})
+
+    def close(self) -> None:
+        self._closed.set()
+        link = self._link
+        if link:
+            link.close()
+
+    def _stay_connected(self) -> None:
+        head = (self.launch["members"][0]["address"], self.launch["groupPort"])
+        while not self._closed.is_set():
+            with contextlib.suppress(OSError), socket.create_connection(head, timeout=1) as connection:
+                self._listen(Link(connection, self._node.token, "worker"))
+            if self._order.get("run"):
+                self._node.log.note("the head is gone")
+            self._link, self._order = None, {}
+            self._node.wake.set()
+            self._closed.wait(_REDIAL_SECONDS)
+
+    def _listen(self, link: Link) -> None:
+        self._link = link
+        self._node.wake.set()
+        while not self._closed.is_set():
+            order = link.receive()
+            if order != self._order:
+                self._order = order
+                self._node.wake.set()
