@@ -99,6 +99,11 @@ def test_a_load_cut_short_by_an_error_has_not_stalled():
     assert found(head=log(LOADING), worker=log(LOADING + OOM)) == [("worker", "cuda-out-of-memory")]
 
 
+def test_a_worker_stalls_and_only_the_head_says_so():
+    logs = {"head": log(*STALL, at="10:10:00"), "worker": log(LOADING) + log(*STALL[1:], at="10:10:00")}
+    assert found(**logs) == [("worker", "stalled-shard-load"), ("head", "start-stalled")]
+
+
 def test_a_stall_elsewhere_in_the_start():
     assert found(head=log(*STALL)) == [("head", "start-stalled")]
 

@@ -28,6 +28,7 @@ _ECHO = re.compile(
     r"|Engine process failed to start|CancelledError|^TimeoutError$|^RuntimeError: cancelled"
 )
 _FILLER = (
+    "Fatal Python error: Aborted",  # heads the stacks that the supervisor asks of every node
     "Traceback (most recent",
     "During handling of",
     "The above exception",
@@ -87,11 +88,7 @@ def _errors(lines: Sequence[Line], ready_at: int) -> Iterator[Event]:
     matcher = Matcher(line.message for line in lines)
     known: set[str] = set()
     unknown: dict[Rank, set[str]] = {Rank.UNKNOWN_ERROR: set(), Rank.TROUBLE: set()}
-    dumping_stacks = False
     for index, line in enumerate(lines):
-        dumping_stacks = dumping_stacks or line.message.startswith(_NO_PROGRESS)
-        if dumping_stacks and line.message == "Fatal Python error: Aborted":
-            continue
         if hit := matcher.match(line.message):
             signature, position = hit
             if signature.id not in known and not (signature.transient and line.number < ready_at):
