@@ -20,15 +20,15 @@ def serve_argv(launch: dict[str, Any]) -> list[str]:
     model = launch["model"]
     argv = ["vllm", "serve", PATCHED_MODEL if model["patches"] else model["path"]]
     for name, value in launch["flags"].items():
-        argv += flag_words(name, value)
+        argv += _words(name, value)
     return argv
 
 
-def flag_words(name: str, value: Any) -> list[str]:
+def _words(name: str, value: Any) -> list[str]:
     if isinstance(value, bool):
         return [f"--{name}" if value else f"--no-{name}"]
     if isinstance(value, list) and name in _REPEATED_FLAGS:
-        return [word for item in value for word in flag_words(name, item)]
+        return [word for item in value for word in _words(name, item)]
     if isinstance(value, list):
         return [f"--{name}", *map(_text, value)]
     text = _text(value)
