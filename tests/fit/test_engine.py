@@ -1,0 +1,75 @@
+"""What follows from an image's account of itself."""
+
+import pytest
+
+from vllm_cluster.agent.launch import GUARD
+from vllm_cluster.agent.patches import merge_patch
+from vllm_cluster.fit import engine
+
+FACTS = {
+    "vllm": "0.18.0",
+    "ray": "2.52.0",
+    "transformers": "5.1.0",
+    "options": {"middleware": {}, "tool-call-parser": {"hint": "{hermes,pythonic} or a plugin's"}},
+    "architectures": ["LlamaForCausalLM"],
+    "modelTypes": ["olmo"],
+    "rankHeader": False,
+}
+
+
+def checks(problems):
+    return [f"{problem.level} {problem.check}" for problem in problems]
+
+
+@pytest.mark.parametrize(
+    ("ray", "expected"), [(None, ["error ray"]), ("2.9.3", ["warning ray-auth"]), ("2.52.0", [])]
+)
+def test_ray(ray, expected):
+    assert checks(engine.ray_problems(FACTS | {"ray": ray}, 2)) == expected
+
+
+@pytest.mark.parametrize(
+    ("facts", "expected"),
+    [
+        ({}, []),
+        ({"vllm": "0.11.0"}, ["warning rank-probe"]),
+        ({"vllm": "0.1.dev1+g12", "rankHeader": True}, []),
+        ({"options": {"port": {}}}, ["error guard"]),
+    ],
+)
+def test_features_that_the_cluster_relies_on(facts, expected):
+    relying = {"middleware": [GUARD], "data-parallel-size": 2}
+    assert checks(engine.feature_problems(FACTS | facts, relying)) == expected
+    assert not list(engine.feature_problems(FACTS | facts, {}))
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({"architectures": ["LlamaForCausalLM"]}, []),
+        ({"architectures": ["New"]}, ["error architecture"]),
+        ({"architectures": ["New"], "model_type": "olmo"}, ["warning architecture"]),
+        ({"architectures": ["New"], "auto_map": {"AutoModel": "own.New"}}, ["warning architecture"]),
+    ],
+)
+def test_architecture(config, expected):
+    assert checks(engine.architecture_problems(FACTS, config, {})) == expected
+
+
+def test_tool_parser():
+    [problem] = engine.tool_parser_problems(FACTS, {"tool-call-parser": "hermez"})
+    assert "The nearest is hermes" in problem.message
+    assert not list(
+        engine.tool_parser_problems(FACTS, {"tool-call-parser": "own", "tool-parser-plugin": "p"})
+    )
+    assert checks(engine.tool_parser_problems(FACTS, {"enable-auto-tool-choice": True})) == ["error flag"]
+
+
+def test_transformers_5_reads_its_own_tokenizers():
+    assert not list(engine.tokenizer_problems(FACTS, "TokenizersBackend", {}))
+
+
+def test_a_patch_merges_deletes_and_leaves_the_document_alone():
+    document = {"a": {"b": 1, "c": 2}, "d": [1]}
+    assert merge_patch(document, {"a": {"b": None, "e": 3}, "d": [2]}) == {"a": {"c": 2, "e": 3}, "d": [2]}
+    assert document == {"a": {"b": 1, "c": 2}, "d": [1]}

@@ -1,0 +1,1 @@
+"""Tries a model, an image and its flags on a host, without touching the running service."""

@@ -1,0 +1,72 @@
+"""What a model's folder holds, with the stack's patches applied."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from ..patches import merge_patch
+from ..report import Refusal, finding
+from ..shell import run
+
+_JUDGED = ("config.json", "tokenizer_config.json")
+_INDEXES = ("model.safetensors.index.json", "pytorch_model.bin.index.json")
+
+
+def read(path: str, patches: dict[str, Any]) -> dict[str, Any]:
+    folder = Path(path)
+    try:
+        files = sorted(os.listdir(folder))
+    except OSError as error:
+        raise Refusal(f"cannot read {path}: {error.strerror}. Check model.path.") from None
+    documents, findings = {}, []
+    for name in sorted({*_JUDGED, *patches}):
+        if name in files:
+            try:
+                documents[name] = merge_patch(_document(folder / name), patches.get(name, {}))
+            except (OSError, ValueError) as error:
+                findings.append(finding("model-config", f"cannot read {folder / name}: {error}. Restore it."))
+        elif name in patches:
+            present = ", ".join(file for file in files if file.endswith(".json")) or "none"
+            fault = f"model.patches edits {name}, which {path} lacks"
+            findings.append(
+                finding("patch", f"{fault}. Name one of its JSON files ({present}), or remove it.")
+            )
+    if run(["stat", "--file-system", "--format", "%T", "--", path]).stdout.strip() in ("tmpfs", "ramfs"):
+        fault = f"{path} is in memory (tmpfs): it takes RAM, and a reboot empties it"
+        findings.append(finding("weights-tmpfs", f"{fault}. Move it to a disk.", "warning"))
+    return {
+        "config": documents.get("config.json"),
+        "tokenizerClass": _tokenizer_class(documents.get("tokenizer_config.json", {})),
+        "files": files,
+        "weightBytes": _weight_bytes(folder, files),
+        "findings": findings,
+    }
+
+
+def _document(path: Path) -> dict[str, Any]:
+    document = json.loads(path.read_bytes())
+    if not isinstance(document, dict):
+        raise ValueError("it is not a JSON object")
+    return document
+
+
+def _tokenizer_class(config: dict[str, Any]) -> Any:
+    """None when the model brings the class's code itself."""
+    return None if config.get("auto_map") else config.get("tokenizer_class")
+
+
+def _weight_bytes(folder: Path, files: list[str]) -> int | None:
+    """The index says which files are loaded: a folder may hold the weights in two formats."""
+    shards = {name for name in files if name.endswith(".safetensors")}
+    try:
+        index = next((name for name in _INDEXES if name in files), None) or next(
+            (name for name in files if name.endswith(".safetensors.index.json")), None
+        )
+        if index:
+            shards = set(_document(folder / index)["weight_map"].values())
+        return sum((folder / name).stat().st_size for name in shards) or None
+    except (OSError, ValueError, KeyError, AttributeError, TypeError):
+        return None

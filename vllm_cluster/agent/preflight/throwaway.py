@@ -1,0 +1,92 @@
+"""A short-lived container with the real one's options."""
+
+from __future__ import annotations
+
+import json
+import pkgutil
+from typing import Any, NamedTuple
+
+from ..docker import docker, image_id, in_image_shell, run_options
+from ..folder import Folder
+from ..report import Refusal, finding
+from ..shell import TIMED_OUT, Result, run
+
+_MARK = "vllm-cluster-answer "
+_START_SECONDS = 180
+_OFFLINE = {"HF_HUB_OFFLINE": "1", "VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1"}
+# Written so that any Python, however old, can say its version.
+_LOOK_AROUND = f"""\
+import json, os, sys
+model = json.load(sys.stdin)
+names = os.listdir(model) if os.path.isdir(model) else []
+readable = [name for name in names if os.path.exists(os.path.join(model, name))]
+print("\\n{_MARK}" + json.dumps(dict(python=list(sys.version_info[:2]), files=readable)))
+"""
+
+
+class Outcome(NamedTuple):
+    answer: Any
+    result: Result
+
+    @property
+    def complaint(self) -> str:
+        """The last words of a failed run, less what bash and Docker always add."""
+        noise = ("job control", "terminal process group", "docker run --help")
+        lines = [line for line in self.result.text.splitlines() if not any(word in line for word in noise)]
+        return (
+            " ".join(" ".join(lines[-3:]).split())[-600:].rstrip(".") or f"exit status {self.result.status}"
+        )
+
+
+def try_start(folder: str, container: dict[str, Any], model: str) -> dict[str, Any]:
+    """`model` is the path inside. `files` is what can be opened there, or None if nothing ran."""
+    if image_id(container["image"]) is None:
+        raise Refusal(f"the image {container['image']} is not here. Run `pulumi up` again to fetch it.")
+    outcome = _run(folder, container, _LOOK_AROUND, model, {}, _START_SECONDS)
+    variables = json.loads(docker("image", "inspect", "--format", "{{json .Config.Env}}", container["image"]))
+    return {
+        "files": outcome.answer and outcome.answer["files"],
+        "imageEnv": {name: value for name, _, value in (entry.partition("=") for entry in variables or [])},
+        "findings": _start_findings(container["image"], outcome),
+    }
+
+
+def ask_vllm(
+    folder: str, container: dict[str, Any], env: dict[str, str], question: dict[str, Any], seconds: int
+) -> Outcome:
+    script = (pkgutil.get_data(str(__package__), "in_image.py") or b"").decode()
+    question = {**question, "mark": _MARK, "seconds": seconds}
+    return _run(folder, container, script, question, {**env, **_OFFLINE}, seconds + _START_SECONDS)
+
+
+def _run(
+    folder: str, container: dict[str, Any], script: str, question: Any, env: dict[str, str], seconds: int
+) -> Outcome:
+    name = container["name"] + "-preflight"
+    options = run_options({**container, "env": {**container["env"], **env}})
+    argv = ["docker", "run", "--rm", "--interactive", "--name", name, *options]
+    argv += in_image_shell(container, ["python3", "-c", script])
+    with Folder(folder).lock("preflight"):
+        result = run(argv, seconds, json.dumps(question))
+        if "is already in use" in result.stderr:  # left by a run that was cut off
+            run(["docker", "rm", "--force", name], 60)
+            result = run(argv, seconds, json.dumps(question))
+        if result.status == TIMED_OUT:
+            run(["docker", "rm", "--force", name], 60)
+    answers = [line[len(_MARK) :] for line in result.stdout.splitlines() if line.startswith(_MARK)]
+    return Outcome(json.loads(answers[-1]) if answers else None, result)
+
+
+def _start_findings(image: str, outcome: Outcome) -> list[dict[str, Any]]:
+    needs = "The supervisor needs bash and Python 3.7 or later. Set container.image to an image with both."
+    if outcome.answer:
+        if outcome.answer["python"] >= [3, 7]:
+            return []
+        return [
+            finding("image-tools", "{} has Python {}.{}. {}".format(image, *outcome.answer["python"], needs))
+        ]
+    for program, words in (("bash", '"bash": executable file not found'), ("python3", "python3: not found")):
+        if words in outcome.result.text.replace("\\", ""):
+            return [finding("image-tools", f"{image} has no {program}. {needs}")]
+    advice = "Mend that on the host, or change the stack's container keys."
+    return [finding("container-start", f"the container does not start: {outcome.complaint}. {advice}")]

@@ -1,0 +1,55 @@
+"""Each device's memory, as a bar."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ..agent.patches import merge_patch
+from ..fit import GIB, Fit, ShapeError, estimate, gib, memory_problems
+from ..plan import Plan
+
+_WIDTH = 32
+# Each part has its own character too, so that the bar reads without colour.
+_WEIGHTS, _REQUEST, _ROOM, _UNUSED = ("█", "blue"), ("▓", "magenta"), ("░", "green"), ("·", "dim")
+
+
+def render(plan: Plan, config: Mapping[str, Any], device_gib: float | None) -> RenderableType:
+    config = merge_patch(dict(config), plan.spec.model.patches.get("config.json", {}))
+    flags, device = plan.head.launch["flags"], int(device_gib * GIB) if device_gib else None
+    try:
+        fit = estimate(config, flags, device)
+    except ShapeError as error:
+        return Text(f"No memory estimate: {error}.", "yellow")
+    rows = Table.grid(padding=(0, 2))
+    total = gib(fit.needed) + (f" of {gib(device)}" if device else "")
+    for node in plan.nodes:
+        for card in [f"card {card}" for card in node.cards] or ["each rank"]:
+            rows.add_row(Text(node.name), card, _bar(fit), Text(total, "" if fit.fits else "bold red"))
+    problems = [
+        Text(f"{found.level}: {found.message}", "red" if found.level == "error" else "yellow")
+        for found in memory_problems(config, flags, device, None)
+    ]
+    return Group(Text("Memory of each device, at least", "bold"), rows, _legend(fit), *problems)
+
+
+def _bar(fit: Fit) -> Text:
+    whole = max(fit.device or 0, fit.needed, 1)
+    ends = (fit.weights, fit.needed, fit.budget or 0, whole)
+    bar = Text(no_wrap=True)
+    for end, (character, style) in zip(ends, (_WEIGHTS, _REQUEST, _ROOM, _UNUSED), strict=True):
+        bar.append(character * (round(_WIDTH * end / whole) - len(bar)), style if fit.fits else "red")
+    return bar
+
+
+def _legend(fit: Fit) -> Text:
+    cache = "KV cache" if fit.fixed_cache else f"one request of {fit.length} tokens"
+    parts = [
+        (_WEIGHTS, f"weights {gib(fit.weights)}"),
+        (_REQUEST, f"{cache} {gib(fit.needed - fit.weights)}"),
+    ]
+    if fit.budget and fit.fits:
+        parts.append((_ROOM, f"activations and more requests {gib(fit.budget - fit.needed)}"))
+    return Text("\n").join(Text.assemble(mark, " ", label) for mark, label in parts)

@@ -1,0 +1,93 @@
+"""Whether an image, by its own account, has what the model and the stack need."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..agent.launch import GUARD
+from ..agent.preflight.flags import nearest
+from .problem import Problem
+from .settings import Settings, overridden
+
+Facts = Mapping[str, Any]
+
+_FIRST_RAY_WITH_TOKENS = (2, 52)
+_FIRST_WITH_RANK_HEADER = (0, 11, 1)
+_TRANSFORMERS_5_TOKENIZERS = ("TokenizersBackend", "PythonBackend", "SentencePieceBackend")
+
+
+def ray_problems(facts: Facts, hosts: int) -> Iterator[Problem]:
+    if not facts["ray"]:
+        advice = "Set serve.parallel.backend to mp, or use an image with Ray."
+        yield Problem("ray", "error", f"the image has no Ray. {advice}")
+    elif _numbers(facts["ray"]) < _FIRST_RAY_WITH_TOKENS:
+        fault = (
+            f"Ray {facts['ray']} has no token authentication, "
+            f"so whoever reaches its ports can run code on {'the hosts' if hosts > 1 else 'the host'}"
+        )
+        yield Problem(
+            "ray-auth", "warning", f"{fault}. Firewall them, or use an image with Ray 2.52 or later."
+        )
+
+
+def feature_problems(facts: Facts, flags: Mapping[str, Any]) -> Iterator[Problem]:
+    """What the cluster relies on, beyond the user's own flags."""
+    if GUARD in flags.get("middleware", []) and facts["options"] and "middleware" not in facts["options"]:
+        fault = "this vLLM has no --middleware, so the API key cannot guard routes such as /invocations"
+        yield Problem(
+            "guard", "error", f"{fault}. Use another image, or remove apiKey and guard it with a proxy."
+        )
+    has_header = facts["rankHeader"] or _numbers(facts["vllm"]) >= _FIRST_WITH_RANK_HEADER
+    if Settings.of(flags).data > 1 and facts["vllm"] and not has_header:
+        fault = (
+            f"vLLM {facts['vllm']} ignores the X-data-parallel-rank header, "
+            "so replicas are not probed one by one, and a hung one may be noticed late"
+        )
+        yield Problem("rank-probe", "warning", f"{fault}. vLLM 0.11.1 and later read it.")
+
+
+def tool_parser_problems(facts: Facts, flags: Mapping[str, Any]) -> Iterator[Problem]:
+    """vLLM looks this name up only after the weights are loaded, but its help lists the built-in ones."""
+    name = flags.get("tool-call-parser")
+    if flags.get("enable-auto-tool-choice") is True and not name and "config" not in flags:
+        yield Problem(
+            "flag", "error", "enable-auto-tool-choice needs tool-call-parser. Add it to serve.args."
+        )
+    listed = re.match(r"\{(.+)\}", (facts["options"] or {}).get("tool-call-parser", {}).get("hint") or "")
+    if name and listed and name not in listed[1].split(",") and "tool-parser-plugin" not in flags:
+        close = nearest(str(name), listed[1].split(","))
+        advice = f"The nearest is {close}." if close else f"It lists {listed[1]}."
+        yield Problem(
+            "tool-parser", "warning", f"vLLM {facts['vllm']} lists no tool-call-parser {name}. {advice}"
+        )
+
+
+def architecture_problems(
+    facts: Facts, config: Mapping[str, Any], flags: Mapping[str, Any]
+) -> Iterator[Problem]:
+    config = overridden(config, flags)
+    names = config.get("architectures")
+    if not (facts["architectures"] and isinstance(names, list) and names):
+        return
+    if any(name in facts["architectures"] for name in names):
+        return
+    fault = f"vLLM {facts['vllm']} does not know the architecture {names[0]}"
+    if config.get("auto_map") or config.get("model_type") in (facts["modelTypes"] or []):
+        advice = "It may still run it through Transformers; a newer image is safer."
+        yield Problem("architecture", "warning", f"{fault}. {advice}")
+    else:
+        yield Problem("architecture", "error", f"{fault}. Set container.image to a newer image.")
+
+
+def tokenizer_problems(facts: Facts, tokenizer_class: Any, flags: Mapping[str, Any]) -> Iterator[Problem]:
+    if flags.get("tokenizer") or flags.get("skip-tokenizer-init") or not facts["transformers"]:
+        return
+    loads_it = flags.get("tokenizer-mode", "auto") in ("auto", "hf", "slow")
+    if loads_it and tokenizer_class in _TRANSFORMERS_5_TOKENIZERS and _numbers(facts["transformers"]) < (5,):
+        fault = f"the class {tokenizer_class} needs transformers 5, not the image's {facts['transformers']}"
+        patch = "`tokenizer_config.json: {tokenizer_class: PreTrainedTokenizerFast}`"
+        yield Problem("tokenizer", "error", f"{fault}. Use a newer image, or add {patch} to model.patches.")
+
+
+def _numbers(version: str | None) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version or "")[:3]))
