@@ -79,7 +79,7 @@ class Controller:
         disk.write(self.folder, "etc/resolv.conf", "nameserver 127.0.0.1\n")
 
     def enter(self, directory: Path = Path("/")) -> list[str]:
-        """A command prefix. `nsenter --wd` would give a folder of the outer namespace, which Pulumi refuses."""
+        """A command prefix. `nsenter --wd` gives a folder of the outer namespace, which Pulumi refuses."""
         pid = pidfile.read(self._pidfile)
         if pid is None:
             raise LabError(f"No lab is up in {self.folder.parent}. Run `python -m lab up STACK` first.")

@@ -21,14 +21,16 @@ EMPTY_FOLDERS = [
     "etc/sudoers.d",
 ]
 EMPTY_FOLDERS += ["etc/containerd", "etc/profile.d", "var/lib/containerd", "var/log"]
+POWER_COMMANDS = ["shutdown", "reboot", "poweroff", "halt"]
 PROGRAMS = {
     "init": ["usr/libexec/lab/init"],
     "adjust_container.py": ["usr/libexec/lab/adjust_container.py"],
     "runc": ["usr/local/sbin/runc"],
     "systemctl": ["usr/bin/systemctl"],
-    "shutdown": [f"usr/sbin/{name}" for name in ("shutdown", "reboot", "poweroff", "halt")],
+    "shutdown": [f"usr/sbin/{name}" for name in POWER_COMMANDS],
 }
 DOCKER = {"storage-driver": "overlay2", "iptables": False, "ip-masq": False, "log-level": "warn"}
+CONTAINERD = 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n'
 SSHD = """\
 Include /etc/ssh/sshd_config.d/*.conf
 HostKey /etc/ssh/ssh_host_ed25519_key
@@ -64,7 +66,7 @@ def install(root: Path, name: str, address: str, public_key: str, ssh_user: str,
     write(root, "etc/hosts", f"127.0.0.1 localhost\n{address} {name}\n")
     write(root, "etc/resolv.conf", "nameserver 127.0.0.1\n")
     write(root, "etc/docker/daemon.json", json.dumps(DOCKER))
-    write(root, "etc/containerd/config.toml", 'disabled_plugins = ["cri"]\n')
+    write(root, "etc/containerd/config.toml", CONTAINERD)
     write(root, "etc/lab/units/docker.enabled", "")
     _install_sshd(root, ssh_port)
     _install_accounts(root, public_key, ssh_user)

@@ -113,6 +113,7 @@ class Host:
 
     def run(self, command: Argv | str, **options: Any) -> Result:
         argv = ["sh", "-c", command] if isinstance(command, str) else command
+        options.setdefault("timeout", BOOT_SECONDS)
         return capture(argv, prefix=self.enter(), env=ENVIRONMENT, **options)
 
     def path(self, path: str) -> Path:

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from lab import disk
+from lab.engine import install as install_emulated_engine
 from lab.paths import LAB, REAL_VLLM, SYSTEM_PATH
 
 FOLDERS = ["usr/local/bin", "usr/local/lib", "etc", "root", "home", "opt", "run", "tmp", "var/tmp"]
@@ -37,9 +38,7 @@ def build(archive: Path, name: str, platform: str, engine: str, variant: str = "
         if engine == "real":
             shutil.copytree(LAB / "realimage", root, dirs_exist_ok=True)
         else:
-            from lab.engine import install
-
-            install(root)
+            install_emulated_engine(root, environment["LAB_VLLM_VERSION"])
         _write_archive(archive, name, _layer(root), environment)
     return archive
 

@@ -5,8 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from lab import disk, tools
-from lab.paths import CHECKOUT, SYSTEM_PATH
+from lab import disk, standins, tools
+from lab.paths import CHECKOUT, LAB, SYSTEM_PATH
 from lab.stack import Stack
 
 CONTENTS = ["Pulumi.yaml", "Pulumi.*.yaml", "__main__.py", "components", "vllm_cluster", "requirements.txt"]
@@ -24,6 +24,10 @@ def copy(project: Path, stack: Stack) -> None:
     python, path = shlex.quote(sys.executable), shlex.quote(str(project))
     wrapper = f'#!/bin/sh\nPYTHONPATH={path} exec {python} -m vllm_cluster "$@"\n'
     disk.write(project.parent, "bin/vllm-cluster", wrapper, 0o755)
+    # Beside the hosts, these would be the machine's own. The hosts' versions refuse to act there.
+    for name in ("systemctl", *disk.POWER_COMMANDS):
+        source = LAB / "hostfiles" / ("systemctl" if name == "systemctl" else "shutdown")
+        disk.write(project.parent, f"bin/{name}", source.read_text(), 0o755)
 
 
 def install_pulumi(directory: Path) -> None:
@@ -38,10 +42,7 @@ def install_pulumi(directory: Path) -> None:
 
 
 def _install_standins(folder: Path) -> dict[str, Path]:
-    from lab.standins import install
-
-    folder.mkdir()
-    install(folder, Path(sys.executable))
+    standins.install(folder, Path(sys.executable))
     return {name: folder / f"pulumi-resource-{name}" for name in tools.plugin_versions()}
 
 
