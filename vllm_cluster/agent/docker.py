@@ -59,7 +59,7 @@ def run_options(container: dict[str, Any]) -> list[str]:
         ("--cap-add", container["capabilities"]),
         ("--ulimit", [f"{name}={limit}" for name, limit in container["ulimits"].items()]),
         ("--device", container["devices"]),
-        ("--mount", map(_mount_option, container["mounts"])),
+        ("--mount", map(mount_option, container["mounts"])),
         ("--env", [f"{name}={value}" for name, value in container["env"].items()]),
     ):
         options += [word for value in values for word in (option, value)]
@@ -72,7 +72,7 @@ def in_image_shell(container: dict[str, Any], command: list[str]) -> list[str]:
     return ["--entrypoint", program, container["image"], *arguments, *command]
 
 
-def _mount_option(mount: dict[str, Any]) -> str:
+def mount_option(mount: dict[str, Any]) -> str:
     fields = ["type=bind", f"source={mount['source']}", f"target={mount['target']}"]
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow(fields + (["readonly"] if mount["readOnly"] else []))

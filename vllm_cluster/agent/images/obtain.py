@@ -1,0 +1,103 @@
+"""Gets the image from a registry or an archive."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import json
+import os
+import subprocess
+import tempfile
+from typing import Any, Iterator
+
+from ..docker import docker
+from ..report import Refusal, progress
+from ..shell import run, which
+from ..transfer.unnamed import unnamed_file
+from .identity import from_inspection, inspected
+
+_DOCKER_HUB = "https://index.docker.io/v1/"
+_LOAD_SECONDS = 6 * 3600
+_DENIED = ("unauthorized", "denied", "no basic auth", "authorization failed")
+
+
+def survey(image: str, archive: str | None) -> dict[str, Any]:
+    found = inspected(image)
+    return {
+        "identity": found and from_inspection(found),
+        "id": found and found["Id"],
+        "size": found and found["Size"],
+        "archive": bool(archive and os.path.isfile(archive)),
+    }
+
+
+def load(image: str, archive: str) -> None:
+    progress(f"loading {archive}")
+    result = run(["docker", "load", "--input", archive], _LOAD_SECONDS)
+    if not result.ok:
+        raise Refusal(
+            f"Docker cannot load {archive}: {result.stderr.strip().rstrip('.')}. "
+            "Check that container.archive names a whole `docker save` file, and that the disk has room."
+        )
+    if not inspected(image):
+        held = ", ".join(line.partition(": ")[2] for line in result.stdout.splitlines() if ": " in line)
+        raise Refusal(f"{archive} holds {held}, not {image}. Correct container.image or container.archive.")
+
+
+def pull(image: str, mirror: str | None, user: str | None, token: str | None) -> None:
+    reference = f"{mirror.rstrip('/')}/{image}" if mirror else image
+    progress(f"pulling {reference}")
+    with _login(reference, user, token) as options:
+        argv = [which("docker") or "docker", *options, "pull", reference]
+        with subprocess.Popen(
+            argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        ) as process:
+            try:
+                last = _follow(process)
+            except BaseException:
+                process.kill()
+                raise
+    if process.returncode:
+        advice = (
+            "Check the name, container.registryUser and the secret registryToken."
+            if any(word in last.lower() for word in _DENIED)
+            else "Check the name. Without a route to its registry, set container.mirror or container.archive."
+        )
+        raise Refusal(f"cannot pull {reference}: {last.rstrip('.')}. {advice}")
+    if mirror:
+        docker("tag", reference, image)
+
+
+def registry_of(reference: str) -> str:
+    """The key under which Docker looks for this image's credentials."""
+    first, slash, _ = reference.partition("/")
+    is_host = slash and ("." in first or ":" in first or first == "localhost")
+    return first if is_host and first not in ("docker.io", "index.docker.io") else _DOCKER_HUB
+
+
+def _follow(process: subprocess.Popen[bytes]) -> str:
+    """Reports each finished layer, and returns the last line."""
+    assert process.stdout
+    layers, done, line = set(), set(), ""
+    for raw in process.stdout:
+        line = raw.decode(errors="replace").strip() or line
+        layer, _, state = line.partition(": ")
+        if state in ("Pulling fs layer", "Pull complete"):
+            layers.add(layer)
+        if state == "Pull complete":
+            done.add(layer)
+            progress(f"pulled layer {len(done)} of {len(layers)}")
+    return line
+
+
+@contextlib.contextmanager
+def _login(reference: str, user: str | None, token: str | None) -> Iterator[list[str]]:
+    """Docker's options for one pull. `docker login` would leave the token in the user's home."""
+    if not token:
+        yield []
+        return
+    auth = base64.b64encode(f"{user}:{token}".encode()).decode()
+    config = json.dumps({"auths": {registry_of(reference): {"auth": auth}}})
+    with tempfile.TemporaryDirectory() as folder, unnamed_file(config) as file:
+        os.symlink(file, f"{folder}/config.json")
+        yield ["--config", folder]

@@ -1,0 +1,133 @@
+"""Fetches a store's wanted files from one peer, and checks every piece."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+import socket
+import zlib
+from typing import Any, Iterator
+
+from ..report import Refusal
+from . import channel, wire
+from .meter import Meter
+from .pieces import BUFFER, SEED, Manifest, Piece, data_bytes, finish_sum, read_sum
+from .store import Store
+from .streams import OpenFile, in_parallel
+
+_BATCH = 64
+_DEAD_PEER_MILLISECONDS = 60_000
+RESUME = "run `pulumi up` again. What has arrived is kept."
+
+
+def receive(store: Store, left: Manifest, peer: dict[str, Any], secret: dict[str, str]) -> None:
+    """`left` is what `store.prepare` found."""
+    meter = Meter("received", data_bytes(store.wanted))
+    connections: list[socket.socket] = []
+
+    def work(share: Iterator[Piece]) -> None:
+        with channel.dial(peer, secret) as connection:
+            connections.append(connection)
+            # Keepalives pause while a request is unacknowledged.
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _DEAD_PEER_MILLISECONDS)
+            _Stream(store, left, meter, connection, peer["name"]).fetch(share)
+
+    def stop() -> None:
+        store.abandon()
+        for connection in connections:
+            with contextlib.suppress(OSError):
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+    in_parallel(store.wanted, work, stop)
+    meter.finish()
+
+
+class _Stream:
+    def __init__(
+        self, store: Store, left: Manifest, meter: Meter, connection: socket.socket, peer: str
+    ) -> None:
+        self._store = store
+        self._left = left
+        self._meter = meter
+        self._connection = connection
+        self._peer = peer
+        self._buffer = memoryview(bytearray(BUFFER))
+        self._reader = connection.makefile("rb", 64 << 10)
+        self._file = OpenFile(self._create)
+
+    def fetch(self, share: Iterator[Piece]) -> None:
+        with self._reader, self._file:
+            batch = self._ask(share)
+            while batch:
+                # The sender always has a batch in hand, so it never waits for a round trip.
+                following = self._ask(share)
+                for piece in batch:
+                    self._take(piece)
+                batch = following
+
+    def _ask(self, share: Iterator[Piece]) -> list[Piece]:
+        batch = list(itertools.islice(share, _BATCH))
+        if batch:
+            request = json.dumps([[*piece, self._sum_of_leftover(piece)] for piece in batch])
+            try:
+                self._connection.sendall(request.encode() + b"\n")
+            except OSError:
+                raise self._cut() from None
+        return batch
+
+    def _sum_of_leftover(self, piece: Piece) -> int | None:
+        extents = self._left[piece.name]["extents"] if piece.name in self._left else ()
+        if any(start <= piece.start and piece.start + piece.length <= end for start, end in extents):
+            return read_sum(self._file.descriptor(piece.name), piece, self._buffer)
+        return None
+
+    def _take(self, piece: Piece) -> None:
+        kind, number = wire.HEADER.unpack(self._read(wire.HEADER.size))
+        if kind == wire.REFUSED:
+            reason = bytes(self._read(number)).decode(errors="replace")
+            raise Refusal(f"{self._peer} stopped sending: {reason}. Mend that, then {RESUME}")
+        if kind == wire.SAME:
+            self._meter.keep(piece.length)
+        elif kind == wire.DATA and self._write(piece) == number:
+            self._meter.add(piece.length)
+        else:
+            raise Refusal(
+                f"{piece.name} arrived damaged from {self._peer}: wrong checksum from byte {piece.start}. "
+                f"If that repeats, check the link, and that file on {self._peer}. To retry, {RESUME}"
+            )
+        self._store.add(piece, number)
+
+    def _write(self, piece: Piece) -> int:
+        running, position, end = SEED, piece.start, piece.start + piece.length
+        try:
+            descriptor = self._file.descriptor(piece.name)
+            while position < end:
+                data = self._read(end - position)
+                running = zlib.crc32(data, running)
+                while data:
+                    count = os.pwrite(descriptor, data, position)
+                    data, position = data[count:], position + count
+        except OSError as error:
+            raise Refusal(
+                f"cannot write {self._store.path(piece.name)} ({error.strerror}). Mend that, then {RESUME}"
+            ) from None
+        return finish_sum(running, piece)
+
+    def _create(self, name: str) -> int:
+        entry = self._store.wanted[name]
+        descriptor = os.open(self._store.path(name), os.O_RDWR | os.O_CREAT, entry["mode"] | 0o600)
+        if entry["size"] > BUFFER or entry["extents"] != [[0, entry["size"]]]:
+            os.ftruncate(descriptor, entry["size"])
+        return descriptor
+
+    def _read(self, most: int) -> memoryview:
+        data = self._buffer[:most]
+        with contextlib.suppress(OSError):
+            if self._reader.readinto(data) == len(data):
+                return data
+        raise self._cut()
+
+    def _cut(self) -> Refusal:
+        return Refusal(f"the connection to {self._peer} was cut. Check that host and its link, then {RESUME}")

@@ -1,0 +1,91 @@
+"""Answers one stream's requests for pieces of the manifest's files."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+from typing import IO, Any
+
+from ..report import Refusal
+from . import wire
+from .channel import is_plain
+from .pieces import BUFFER, PIECE, Piece, read_sum
+from .store import Store
+from .streams import OpenFile
+
+# Pieces below this share a packet and a system call.
+_SMALL = 32 << 10
+_LONGEST_REQUEST = 1 << 20
+
+
+def serve(store: Store, connection: socket.socket) -> None:
+    with connection.makefile("rb") as reader, connection.makefile("wb", 4 * _SMALL) as writer:
+        sender = _Sender(store, connection, writer)
+        with sender.file:
+            try:
+                for line in iter(lambda: reader.readline(_LONGEST_REQUEST), b""):
+                    for piece, theirs in _requests(store, line):
+                        sender.answer(piece, theirs)
+                    writer.flush()
+            except Refusal as refusal:
+                reason = str(refusal).encode(errors="replace")
+                writer.write(wire.HEADER.pack(wire.REFUSED, len(reason)) + reason)
+                writer.flush()
+                # Closing with requests unread would reset the connection, and lose the reason.
+                while reader.read(BUFFER):
+                    pass
+
+
+def _requests(store: Store, line: bytes) -> list[tuple[Piece, Any]]:
+    try:
+        requests = [(Piece(name, *map(int, place)), theirs) for name, *place, theirs in json.loads(line)]
+        for piece, _ in requests:
+            if piece.name not in store.manifest:
+                raise Refusal(f"{piece.name} is not in the manifest")
+            end = min(store.manifest[piece.name]["size"], piece.start + PIECE)
+            if (
+                min(piece.start, piece.length, piece.hole) < 0
+                or piece.start % PIECE
+                or piece.start + piece.length + piece.hole != end
+            ):
+                raise Refusal(f"{piece.name} has no such piece")
+    except (ValueError, TypeError):
+        raise Refusal("the request is malformed") from None
+    return requests
+
+
+class _Sender:
+    def __init__(self, store: Store, connection: socket.socket, writer: IO[bytes]) -> None:
+        self._store = store
+        self._connection = connection
+        self._writer = writer
+        self._buffer = memoryview(bytearray(BUFFER))
+        self.file = OpenFile(lambda name: os.open(store.path(name), os.O_RDONLY))
+
+    def answer(self, piece: Piece, theirs: int | None) -> None:
+        if not self._store.has(piece):
+            self._writer.flush()
+            self._store.wait_for(piece)
+        known = self._store.sums.get(piece.name)
+        try:
+            descriptor = self.file.descriptor(piece.name)
+            checksum = known[piece.number] if known else read_sum(descriptor, piece, self._buffer)
+        except OSError as error:
+            raise Refusal(f"it cannot read {piece.name} ({error.strerror or error})") from None
+        self._writer.write(wire.HEADER.pack(wire.SAME if checksum == theirs else wire.DATA, checksum))
+        if checksum != theirs:
+            self._send_data(descriptor, piece.start, piece.start + piece.length)
+
+    def _send_data(self, descriptor: int, position: int, end: int) -> None:
+        direct = end - position > _SMALL and is_plain(self._connection)
+        if direct:
+            self._writer.flush()
+        while position < end:
+            if direct:
+                count = os.sendfile(self._connection.fileno(), descriptor, position, end - position)
+            else:
+                count = self._writer.write(os.pread(descriptor, min(BUFFER, end - position), position))
+            if not count:
+                raise OSError("the file became shorter while it was sent")
+            position += count

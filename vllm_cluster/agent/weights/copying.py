@@ -1,0 +1,67 @@
+"""One host's part in a copy: `join`, then `offer` to the next host, `receive` from the last, and `keep`."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any
+
+from ..transfer import channel, send
+from ..transfer.pieces import Manifest, data_bytes
+from ..transfer.receive import receive as receive_into
+from ..transfer.store import Store
+from . import staging
+from .record import Record, root_of, stamp
+
+# These last from one call of the session to the next.
+_store: Store
+_left: Manifest
+
+
+def claim(path: str, run: str) -> bool:
+    """False if another host claimed this very folder in this run: the two share their storage."""
+    mark = os.path.join(staging.make(root_of(path), "claims"), run)
+    try:
+        os.mkdir(mark)
+    except FileExistsError:
+        return False
+    return True
+
+
+def join(folder: str, path: str, manifest: Manifest, wanted: list[str]) -> None:
+    global _store, _left
+    root = root_of(path)
+    incoming = staging.make(root, "copy") if wanted else ""
+    _store = Store(root, incoming, manifest, wanted, Record(folder, path).sums())
+    if wanted:
+        _left = _store.prepare()
+        staging.require_space(root, incoming, data_bytes(_store.wanted))
+
+
+def offer(address: str, secret: dict[str, str]) -> int:
+    return channel.listen(address, secret, functools.partial(send.serve, _store))
+
+
+def receive(peer: dict[str, Any], secret: dict[str, str]) -> dict[str, str]:
+    """Returns the checksums of what arrived."""
+    receive_into(_store, _left, peer, secret)
+    return {name: str(_store.sums[name]) for name in _store.wanted}
+
+
+def keep(folder: str, path: str, replace: list[str]) -> dict[str, list[int]]:
+    """Returns the stamps of the new files."""
+    root = root_of(path)
+    staging.move_into_place(root, _store.staging, list(_store.wanted), replace)
+    stamps = {name: stamp(f"{root}/{name}") for name in _store.wanted}
+    Record(folder, path).remember(
+        {name: {"stamp": stamps[name], "sums": str(_store.sums[name])} for name in stamps}
+    )
+    return stamps
+
+
+def stamps_of_shared(path: str, names: list[str]) -> dict[str, list[int]]:
+    """Of files that another host has just put on storage shared with this one."""
+    root = root_of(path)
+    # Listing a folder makes NFS forget that these names were missing.
+    os.listdir(root)
+    return {name: stamp(f"{root}/{name}") for name in names}

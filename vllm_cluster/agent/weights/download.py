@@ -1,0 +1,166 @@
+"""Downloads a model in a throwaway container of the stack's image, so that the host needs no hub client."""
+
+from __future__ import annotations
+
+import contextlib
+import filecmp
+import json
+import os
+import pkgutil
+import re
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+from typing import IO, Any, Iterator
+from urllib.parse import urlsplit
+
+from ..docker import mount_option
+from ..report import Refusal, progress
+from ..shell import which
+from ..transfer import hold
+from ..transfer.meter import Meter
+from . import hub_client, staging
+from .record import root_of
+
+_PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+# Newer Hugging Face clients give each attempt a file of its own, and never return to one.
+_ABANDONED = re.compile(r".*\.[0-9a-f]{8}\.incomplete")
+_ADVICE = {
+    "ModuleNotFound": "The image lacks this hub's client. Use one that has it, or put the weights on a host.",
+    r"\b40[134]\b|NotFound|NotExist|Gated|Authenticat|Permission": (
+        "Check model.source's repo and revision, and the secret hubToken if the model is private or gated."
+    ),
+    "Connect|Network|Time[dO]|resolve": (
+        "This host has no working route to the hub. Set model.source.endpoint to a mirror, "
+        "or model.fromHost to a host with a route, or put the weights on any one host."
+    ),
+    "": "Run `pulumi up` again: whole files are kept.",
+}
+
+
+def fetch(path: str, source: dict[str, str], image: str, token: str | None, overwrite: bool) -> None:
+    root = root_of(path)
+    incoming = staging.make(root, "download")
+    for file in Path(incoming).rglob("*.incomplete"):
+        if _ABANDONED.fullmatch(file.name):
+            file.unlink()
+    progress(f"downloading {source['repo']} into {root}")
+    outcome = _run_client(root, incoming, image, {**source, "token": token, "env": _environment(source)})
+    if "error" in outcome:
+        error = (outcome["error"].replace(token, "[secret]") if token else outcome["error"])[:400].rstrip(".")
+        advice = next(text for pattern, text in _ADVICE.items() if re.search(pattern, error))
+        raise Refusal(f"cannot download {source['repo']}: {error}. {advice}")
+    _keep(root, incoming, [name for name in outcome["files"] if not name.startswith(".")], overwrite)
+    staging.note_origin(root, {key: source[key] for key in ("repo", "revision") if key in source})
+
+
+def _keep(root: str, incoming: str, names: list[str], overwrite: bool) -> None:
+    present = {name for name in names if os.path.lexists(f"{root}/{name}")}
+    same = set(filecmp.cmpfiles(root, incoming, present, shallow=False)[0])
+    if present - same and not overwrite:
+        raise Refusal(
+            f"{root}/{min(present - same)} differs from the hub's. Move it away, or set model.overwrite "
+            "to true, then run `pulumi up` again. The download is kept."
+        )
+    staging.move_into_place(root, incoming, [name for name in names if name not in same], sorted(present))
+
+
+def _environment(source: dict[str, str]) -> dict[str, str]:
+    # Clients keep logins and logs in the home folder, which is in memory and ends with the container.
+    env = {
+        "HOME": "/dev/shm",
+        "USER": "download",
+        "HF_HOME": "/dev/shm/hf",
+        "MODELSCOPE_CACHE": "/dev/shm/ms",
+    }
+    env.update(
+        HF_HUB_OFFLINE="0", HF_HUB_DISABLE_PROGRESS_BARS="1", HF_HUB_DISABLE_TELEMETRY="1", TQDM_DISABLE="1"
+    )
+    env.update(HF_XET_CHUNK_CACHE_SIZE_BYTES="0")
+    # ModelScope's client would otherwise probe for a cloud's metadata service.
+    env.update(MODELSCOPE_DOWNLOAD_INTRA_CLOUD="false", INTRA_CLOUD_ACCELERATION="false")
+    env.update((name, os.environ[name]) for name in _PROXIES if name in os.environ)
+    endpoint = source.get("endpoint", "").rstrip("/")
+    if endpoint:
+        # Xet would fetch the files from the hub's own storage, past the mirror.
+        env.update(HF_ENDPOINT=endpoint, HF_HUB_DISABLE_XET="1")
+        env.update(MODELSCOPE_ENDPOINT=endpoint, MODELSCOPE_DOMAIN=urlsplit(endpoint).netloc)
+    return env
+
+
+def _command(incoming: str, image: str) -> list[str]:
+    script = pkgutil.get_data(__package__, "hub_client.py")
+    assert script
+    mount = mount_option({"source": incoming, "target": hub_client.TARGET, "readOnly": False})
+    options = ["--rm", "--interactive", "--network", "host", "--log-driver", "none", "--mount", mount]
+    options += ["--user", f"{os.getuid()}:{os.getgid()}", "--env", "NVIDIA_VISIBLE_DEVICES=void"]
+    return [
+        which("docker") or "docker",
+        "run",
+        *options,
+        "--entrypoint",
+        "python3",
+        image,
+        "-c",
+        script.decode(),
+    ]
+
+
+def _run_client(root: str, incoming: str, image: str, order: dict[str, Any]) -> dict[str, Any]:
+    """Returns the client's last word: `files` or `error`."""
+    pipe = subprocess.PIPE
+    with tempfile.TemporaryFile() as log, contextlib.ExitStack() as running:
+        client = subprocess.Popen(
+            _command(incoming, image),
+            bufsize=0,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=log,
+            pass_fds=hold.descriptors,
+        )
+        assert client.stdin and client.stdout
+        running.enter_context(client)
+        watching = running.enter_context(contextlib.ExitStack())
+        with contextlib.suppress(BrokenPipeError):
+            client.stdin.write(json.dumps(order).encode() + b"\n")
+        for event in _events(client.stdout):
+            if "total" in event:
+                staging.require_space(root, incoming, event["total"])
+                watching.enter_context(_watched(incoming, event["total"], client.stdin))
+                client.stdin.write(b"go\n")
+            elif "checking" in event:
+                watching.close()
+                progress("checking the download against the hub's checksums")
+            else:
+                return event
+        client.wait()
+        log.seek(0)
+        return {
+            "error": " ".join(log.read().decode(errors="replace").split())[-400:] or "the client was killed"
+        }
+
+
+def _events(output: IO[bytes]) -> Iterator[dict[str, Any]]:
+    mark = hub_client.MARK.encode()
+    return (json.loads(line[len(mark) :]) for line in output if line.startswith(mark))
+
+
+@contextlib.contextmanager
+def _watched(incoming: str, total: int, lifeline: IO[bytes]) -> Iterator[None]:
+    """Shows progress. Once nobody is there to see it, closing the `lifeline` ends the client."""
+    meter, ended = Meter("downloaded", total), threading.Event()
+    meter.keep(staging.used_bytes(incoming))
+
+    def watch() -> None:
+        try:
+            while not ended.wait(1):
+                meter.add(staging.used_bytes(incoming) - meter.kept - meter.moved)
+        except BrokenPipeError:
+            lifeline.close()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

@@ -1,0 +1,96 @@
+"""Runs alone inside the image, and downloads one model with its hub's own client.
+
+The order arrives on stdin, which keeps the token out of argv and `docker inspect`.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import json
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Callable, Dict, Optional, Tuple
+
+MARK = "@download "
+TARGET = "/vllm-cluster-download"
+
+Listing = Dict[str, Tuple[int, Optional[str]]]
+"""Each file's size, and its SHA-256 where the hub tells it."""
+
+
+def main() -> None:
+    order = json.loads(sys.stdin.readline())
+    os.environ.update(order["env"])
+    try:
+        listing, download = {"huggingface": _huggingface, "modelscope": _modelscope}[order["hub"]](order)
+        _tell(total=sum(size for size, _ in listing.values()))
+        if sys.stdin.readline():
+            threading.Thread(target=_end_with_caller, daemon=True).start()
+            download()
+            _tell(checking=True)
+            with ThreadPoolExecutor(4) as pool:
+                list(pool.map(lambda name: _check(name, *listing[name]), listing))
+            _tell(files=sorted(listing))
+    except Exception as error:
+        _tell(error=" ".join(f"{type(error).__name__}: {error}".split()))
+    os._exit(0)
+
+
+def _huggingface(order: dict[str, Any]) -> tuple[Listing, Callable[[], object]]:
+    hub = importlib.import_module("huggingface_hub")
+    repo, token = order["repo"], order["token"]
+    # Left to itself, the client takes a partial folder for whole when the hub does not answer.
+    info = hub.HfApi().model_info(
+        repo, revision=order.get("revision"), files_metadata=True, token=token, timeout=30
+    )
+    listing = {file.rfilename: (file.size, file.lfs and file.lfs["sha256"]) for file in info.siblings}
+    return listing, lambda: hub.snapshot_download(repo, revision=info.sha, local_dir=TARGET, token=token)
+
+
+def _modelscope(order: dict[str, Any]) -> tuple[Listing, Callable[[], object]]:
+    api = importlib.import_module("modelscope.hub.api").HubApi()
+    snapshot = importlib.import_module("modelscope.hub.snapshot_download").snapshot_download
+    repo, revision = order["repo"], order.get("revision", "master")
+    if order["token"]:
+        api.login(order["token"])
+    files = api.get_model_files(repo, revision=revision, recursive=True, use_cookies=bool(order["token"]))
+    folders = {os.path.dirname(file["Path"]) for file in files}
+    listing = {
+        file["Path"]: (file["Size"], file.get("Sha256"))
+        for file in files
+        if file.get("Type") != "tree"
+        and file["Path"] not in folders
+        and not os.path.basename(file["Path"]).startswith(".")
+    }
+    return listing, lambda: snapshot(repo, revision=revision, local_dir=TARGET)
+
+
+def _check(name: str, size: int, sha256: str | None) -> None:
+    path = os.path.join(TARGET, name)
+    if os.path.getsize(path) != size or (sha256 and _sha256(path) != sha256):
+        os.unlink(path)
+        raise ValueError(f"{name} arrived damaged, and will be fetched again")
+
+
+def _sha256(path: str) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        for data in iter(lambda: file.read(1 << 20), b""):
+            digest.update(data)
+    return digest.hexdigest()
+
+
+def _end_with_caller() -> None:
+    sys.stdin.read()
+    os._exit(1)
+
+
+def _tell(**event: object) -> None:
+    print(f"\n{MARK}{json.dumps(event)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""Files arrive in a hidden folder within the model's, and move into place only when all are whole."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from typing import Any
+
+from ..folder import Folder
+from ..report import Refusal
+from ..shell import run
+from ..transfer.meter import size_text
+
+_PARTIAL = ".vllm-cluster-partial"
+_ORIGIN = ".vllm-cluster-source.json"
+_MANY_FILES = 500
+
+
+def make(root: str, purpose: str) -> str:
+    staging = f"{root}/{_PARTIAL}/{purpose}"
+    try:
+        os.makedirs(staging, exist_ok=True)
+    except OSError as error:
+        raise Refusal(
+            f"needs files in {root}, and cannot write there ({error.strerror}). "
+            "Let the login user write to it, or set hosts[].modelPath."
+        ) from None
+    return staging
+
+
+def used_bytes(staging: str) -> int:
+    total = 0
+    for folder, _, names in os.walk(staging):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                total += os.lstat(os.path.join(folder, name)).st_blocks * 512
+    return total
+
+
+def require_space(root: str, staging: str, total: int) -> None:
+    needed, disk = total - used_bytes(staging), shutil.disk_usage(staging)
+    # Some network file systems report no size at all.
+    if disk.total and needed > disk.free:
+        with contextlib.suppress(OSError):
+            os.rmdir(staging)
+            os.rmdir(os.path.dirname(staging))
+        raise Refusal(
+            f"{root} needs {size_text(needed)} more, and its disk has {size_text(disk.free)} free. "
+            "Free some space, or set hosts[].modelPath, then run `pulumi up` again."
+        )
+
+
+def move_into_place(root: str, staging: str, names: list[str], replace: list[str]) -> None:
+    """Only the files in `replace` may be in the way."""
+    for name in set(names) - set(replace):
+        if os.path.lexists(f"{root}/{name}"):
+            raise Refusal(f"{root}/{name} is in the way, and was left as it is. Run `pulumi up` again.")
+    _flush(staging, names)
+    for folder in {os.path.dirname(name) for name in names}:
+        os.makedirs(f"{root}/{folder}", exist_ok=True)
+    # A folder without its config is never taken for whole.
+    for name in sorted(names, key=lambda name: name in ("config.json", "params.json")):
+        os.replace(f"{staging}/{name}", f"{root}/{name}")
+    discard(root)
+
+
+def discard(root: str) -> None:
+    shutil.rmtree(f"{root}/{_PARTIAL}", ignore_errors=True)
+
+
+def origin_of(root: str) -> dict[str, Any] | None:
+    """The hub, repo and revision that this program downloaded into the folder."""
+    origin: dict[str, Any] | None = Folder(root).read(_ORIGIN)
+    return origin
+
+
+def note_origin(root: str, origin: dict[str, Any]) -> None:
+    Folder(root).write(_ORIGIN, origin)
+
+
+def _flush(staging: str, names: list[str]) -> None:
+    """After a power cut, a file must not have its name and lack its content."""
+    if len(names) > _MANY_FILES and run(["sync", "-f", staging], timeout=3600).ok:
+        return
+    for name in names:
+        with open(f"{staging}/{name}", "rb", buffering=0) as file:
+            os.fsync(file.fileno())

@@ -1,0 +1,65 @@
+"""Makes the weights present, whole and the same on every host."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ...remote import Fleet, HostError, Session, connect
+from ..output import progress
+from ..peers import lock_all
+from .chain import copy_along_chain
+from .compare import Surveys, choose_source, needs_of, refuse_hidden_links, refuse_other_origin
+
+TOKEN = "VLLM_CLUSTER_HUB_TOKEN"
+
+
+def run(request: Mapping[str, Any]) -> None:
+    with connect(request["hosts"], progress) as fleet:
+        stage(fleet, request)
+
+
+def stage(fleet: Fleet, request: Mapping[str, Any]) -> None:
+    lock_all(fleet, "weights")
+    surveys = _survey(fleet, request)
+    refuse_other_origin(surveys, request.get("source"))
+    source = choose_source(surveys, request.get("fromHost"))
+    if source is None:
+        source = _download(fleet[request.get("fromHost", fleet.head.name)], request, surveys)
+        surveys = _survey(fleet, request)
+        if problems := surveys[source]["problems"]:
+            raise HostError(f"{source}: after the download, {problems[0]}. Check model.source.")
+    refuse_hidden_links(surveys)
+    needs = needs_of(fleet, surveys, source, request)
+    copy_along_chain(fleet, surveys, source, needs, request.get("encrypt", False))
+
+
+def _survey(fleet: Fleet, request: Mapping[str, Any]) -> Surveys:
+    def survey(host: Session) -> dict[str, Any]:
+        path, mounts = host.target["path"], host.target["mounts"]
+        found = host.call("weights.survey:read", path=path, inside=request["inContainer"], mounts=mounts)
+        return {"path": path, **found}
+
+    return fleet.each(survey)
+
+
+def _download(host: Session, request: Mapping[str, Any], surveys: Surveys) -> str:
+    if "source" not in request:
+        lines = [
+            f"{name}: {_some(survey['problems'])}." for name, survey in surveys.items() if survey["problems"]
+        ]
+        whose = f"model.fromHost names {host.name}, which lacks" if "fromHost" in request else "No host has"
+        advice = f"{whose} the whole model. Mend one copy, correct model.path, or set model.source."
+        raise HostError("\n".join([*lines, advice]))
+    host.call(
+        "weights.download:fetch",
+        path=host.target["path"],
+        source=request["source"],
+        image=request["downloadImage"],
+        token=os.environ.get(TOKEN) or None,
+        overwrite=request.get("overwrite", False),
+    )
+    return host.name
+
+
+def _some(problems: list[str]) -> str:
+    return "; ".join(problems[:3]) + (f"; and {len(problems) - 3} more" if len(problems) > 3 else "")
