@@ -1,7 +1,9 @@
 """The operator's machine: network and mount namespaces that hold the bridge, and have no route out."""
 
+import contextlib
 import ipaddress
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -23,7 +25,7 @@ echo ready
 """
 STAY = "exec sleep infinity"
 # Standard input closes when the process that made the lab ends, however it ends.
-FOLLOW_OWNER = 'cat >/dev/null; exec "$0" -m lab down >/dev/null'
+FOLLOW_OWNER = 'cat >/dev/null; umount --lazy docker; exec "$0" -m lab down >/dev/null'
 
 
 def subnet(address: str) -> ipaddress.IPv4Network:
@@ -109,8 +111,13 @@ class Controller:
         return [word.partition("/")[0] for word in words if "/" in word]
 
     def stop(self) -> None:
-        if pidfile.read(self._pidfile) != os.getpid():
-            pidfile.kill(self._pidfile)
+        """End all that runs in the lab's network: commands may have left daemons or orphans there."""
+        if holder := pidfile.read(self._pidfile):
+            network = os.readlink(f"/proc/{holder}/ns/net")
+            for pid in {int(name) for name in os.listdir("/proc") if name.isdigit()} - {os.getpid()}:
+                with contextlib.suppress(OSError):
+                    if os.readlink(f"/proc/{pid}/ns/net") == network:
+                        os.kill(pid, signal.SIGKILL)
         if self._holder:
             self._holder.kill()
             self._holder.wait()

@@ -7,6 +7,7 @@ import inspect
 import uuid
 from collections.abc import Callable
 
+from lab import hardware
 from lab.errors import LabError, capture
 from lab.host import Host
 from lab.machine.cables import BRIDGE
@@ -98,8 +99,6 @@ FAULTS = {fault.__name__.replace("_", "-"): fault for fault in _ALL}
 
 def switch(host: Host, on: bool, name: str, arguments: list[str]) -> None:
     """Faults of the accelerators are passed on to the host's emulated hardware."""
-    from lab import hardware
-
     if name in FAULTS:
         try:
             inspect.signature(FAULTS[name]).bind(host, on, *arguments)

@@ -58,8 +58,10 @@ def _write_skeleton(root: Path, platform: str) -> None:
         (root / folder).mkdir(parents=True)
     for folder in ("tmp", "var/tmp"):
         (root / folder).chmod(0o1777)
-    for folder in ("bin", "sbin", "lib", "lib64"):
+    for folder in ("bin", "lib", "lib64"):
         (root / folder).symlink_to(f"usr/{folder}")
+    (root / "sbin").mkdir()  # no link into the read-only /usr, because Docker mounts its init here
+    (root / "sbin/ldconfig").symlink_to("/usr/sbin/ldconfig")
     disk.write(root, "etc/passwd", "root:x:0:0:root:/root:/bin/bash\n")
     disk.write(root, "etc/group", "root:x:0:\n")
     if platform == "ascend":  # as in the vendor's images, only an interactive shell knows where CANN is

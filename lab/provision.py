@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lab import disk
+from lab import disk, hardware, models
 from lab.host import Host
 from lab.paths import REAL_MODEL
 from lab.stack import Stack
@@ -28,8 +28,6 @@ def connect(host: Host, entry: dict[str, Any]) -> None:
 
 
 def install_and_boot(host: Host, order: Order, stack: Stack, engine: str) -> None:
-    from lab import hardware
-
     ssh = stack.ssh(order.entry)
     public_key = (host.controller.ssh_dir / "id_ed25519.pub").read_text()
     disk.install(host.disk, host.name, host.addresses[0], public_key, ssh["user"], int(ssh["port"]))
@@ -51,8 +49,6 @@ def load_image(host: Host, archive: Path) -> None:
 
 
 def _install_weights(destination: Path, model_path: str, engine: str) -> None:
-    from lab import models
-
     if engine == "real":
         shutil.copytree(REAL_MODEL, destination, ignore=shutil.ignore_patterns(".cache"))
     else:
