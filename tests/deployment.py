@@ -43,7 +43,9 @@ class Deployment:
         self.config = config
         path = self.lab.project / f"Pulumi.{self.stack}.yaml"
         document = yaml.safe_load(path.read_text()) if path.exists() else {}
-        secrets = {k: v for k, v in document.get("config", {}).items() if isinstance(v, dict) and "secure" in v}
+        secrets = {
+            k: v for k, v in document.get("config", {}).items() if isinstance(v, dict) and "secure" in v
+        }
         path.write_text(yaml.safe_dump(document | {"config": prefixed(config) | secrets}, allow_unicode=True))
 
     def beside(self, stack, config):
@@ -103,7 +105,15 @@ class Deployment:
         headers = ["Content-Type: application/json"]
         headers += [f"Authorization: Bearer {self.api_key}"] if self.api_key else []
         headers += [f"X-data-parallel-rank: {rank}"] if rank is not None else []
-        argv = ["curl", "-sfk", "-m", str(seconds), f"{self.plan.url}/chat/completions", "-d", json.dumps(body)]
+        argv = [
+            "curl",
+            "-sfk",
+            "-m",
+            str(seconds),
+            f"{self.plan.url}/chat/completions",
+            "-d",
+            json.dumps(body),
+        ]
         return argv + [word for header in headers for word in ("-H", header)]
 
     def ask(self, *arguments, **options):

@@ -22,9 +22,15 @@ class Api:
         flags = launch["flags"]
         self.model = flags["served-model-name"]
         self.ranks: int = flags.get("data-parallel-size", 1)
-        self._address = ({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(flags["host"], flags["host"]), flags["port"])
+        self._address = (
+            {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(flags["host"], flags["host"]),
+            flags["port"],
+        )
         self._tls = "ssl-certfile" in flags
-        self._headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
+        self._headers = {
+            "Content-Type": "application/json",
+            **({"Authorization": f"Bearer {key}"} if key else {}),
+        }
         self._open: set[socket.socket] = set()
 
     @property

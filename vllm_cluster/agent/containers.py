@@ -13,13 +13,15 @@ from .shell import run
 STOP_SECONDS = 660
 
 
-def fault(folder: Folder, container: dict[str, Any] | None, image: str) -> str | None:
-    """Why the container must be made again, although its config has not changed."""
+def fault(folder: Folder, container: dict[str, Any] | None, digest: str, image: str) -> str | None:
+    """Why the container must be made again."""
     if container is None:
         return "the container is not on the host"
+    if docker.label_of(container, docker.DIGEST_LABEL) != digest:
+        return "the container has other options"
     if folder.read(files.CONTAINER, {}).get("id") != container["Id"]:
         return "the container was never staged"
-    if not container["State"]["Running"]:
+    if container["State"]["Status"] not in ("running", "restarting"):
         return f"the container is {container['State']['Status']}"
     if docker.image_id(image) not in (None, container["Image"]):
         return f"{image} now names another image"
@@ -30,10 +32,10 @@ def make_way(folder: str, name: str, digest: str, image: str, unknown_to_state: 
     """Remove what would block the container that Pulumi is about to create. A sound one stays."""
     own = Folder(folder)
     with own.lock():
-        found = {docker.name_of(container): container for container in docker.cluster_containers(own.path.name)}
-        wanted = found.get(name)
-        current = wanted is not None and docker.label_of(wanted, docker.DIGEST_LABEL) == digest
-        if current and not unknown_to_state and fault(own, wanted, image) is None:
+        found = {
+            docker.name_of(container): container for container in docker.cluster_containers(own.path.name)
+        }
+        if not unknown_to_state and fault(own, found.get(name), digest, image) is None:
             del found[name]
         else:
             own.remove(files.CONTAINER)
@@ -42,9 +44,19 @@ def make_way(folder: str, name: str, digest: str, image: str, unknown_to_state: 
 
 def clean(folder: Folder) -> None:
     with folder.lock():
-        _remove(docker.cluster_containers(folder.path.name))
+        # By folder, not by cluster: the cluster may have moved to another folder of this host.
+        found = docker.cluster_containers(folder.path.name)
+        _remove([container for container in found if _folder_of(container) == str(folder.path)])
         if os.geteuid() != 0:
             _take_back_files(folder)
+
+
+def last_words(name: str) -> str:
+    return run(["docker", "logs", "--tail", "5", name]).text
+
+
+def _folder_of(container: dict[str, Any]) -> str:
+    return os.path.realpath(docker.label_of(container, docker.FOLDER_LABEL) or "")
 
 
 def _remove(containers: list[dict[str, Any]]) -> None:

@@ -15,16 +15,20 @@ from .weights import drift as weights_drift
 
 
 def observe(
-    folder: str, owner: str, container: str, image: str, weights: str, api_key: bool, hardware: dict[str, Any]
+    folder: str, owner: str, container: dict[str, str], weights: str, api_key: bool, hardware: dict[str, Any]
 ) -> dict[str, Any]:
     own = Folder(folder)
     with ThreadPoolExecutor(2) as pool:
         from_hardware = pool.submit(hardware_drift.read, **hardware)
-        from_docker = pool.submit(_docker_drift, own, container, image)
+        from_docker = pool.submit(_docker_drift, own, **container)
         needed = (files.AGENT, files.TOKEN, f"{files.OWNERS}/{owner}")
         drift = {
-            "agent": None if all((own.path / name).exists() for name in needed) else "the agent is not on the host",
-            "key": "the API key is not on the host" if api_key and not (own.path / files.API_KEY).exists() else None,
+            "agent": None
+            if all((own.path / name).exists() for name in needed)
+            else "the agent is not on the host",
+            "key": "the API key is not on the host"
+            if api_key and not (own.path / files.API_KEY).exists()
+            else None,
             "weights": weights_drift.read(folder, weights),
             **from_hardware.result(),
             **from_docker.result(),
@@ -44,13 +48,13 @@ def require_writable(folder: str) -> None:
         raise Refusal(f"this login cannot write to {nearest}. Set stateDir to a local folder that it owns.")
 
 
-def _docker_drift(folder: Folder, name: str, image: str) -> dict[str, str | None]:
+def _docker_drift(folder: Folder, name: str, digest: str, image: str) -> dict[str, str | None]:
     try:
         found = docker.cluster_containers(folder.path.name)
     except Refusal as refusal:
         return {"docker": str(refusal)}
     container = next((container for container in found if docker.name_of(container) == name), None)
     return {
-        "container": containers.fault(folder, container, image),
+        "container": containers.fault(folder, container, digest, image),
         "image": None if docker.image_id(image) else f"{image} is not on the host",
     }

@@ -24,7 +24,11 @@ def active(folder: str) -> dict[str, Any]:
 
 
 def where(folder: str) -> dict[str, str]:
-    return {"origin": _api(folder).origin, "model": _api(folder).model, "path": active(folder)["model"]["path"]}
+    return {
+        "origin": _api(folder).origin,
+        "model": _api(folder).model,
+        "path": active(folder)["model"]["path"],
+    }
 
 
 def verify(folder: str) -> None:

@@ -54,6 +54,14 @@ class Node:
     def env(self) -> dict[str, str]:
         return dict(self.launch["env"])
 
+    @property
+    def claim(self) -> Json:
+        return {"cards": self.cards, "ports": sorted(self.ports.values())}
+
+    @property
+    def container_identity(self) -> Json:
+        return {**self.launch["container"], "image": self.container["image"]}
+
     def target(self) -> Json:
         """How a step finds this node. Every step's request starts from it."""
         return {"name": self.name, "ssh": self.ssh, "folder": self.folder}

@@ -72,7 +72,9 @@ class Group:
     def _gather(self, now: float, reports: Reports, join_seconds: int, budget: int) -> None:
         ledger = self.ledger
         if ledger.failed_starts >= budget and not ledger.down:
-            reason = ledger.last_error["reason"] if ledger.last_error else "the head went down during the start"
+            reason = (
+                ledger.last_error["reason"] if ledger.last_error else "the head went down during the start"
+            )
             ledger.down = f"{ledger.failed_starts} starts in a row failed, the last because {reason}"
             self._event(f"staying down: {ledger.down}")
         if ledger.down or not ledger.active:
@@ -114,10 +116,14 @@ class Group:
                 return
             self.order = {"run": os.urandom(4).hex(), "revision": revision, "go": False, "fresh": self._fresh}
         run = self.order["run"]
-        unready = [name for name in self._members if (reports[name]["run"], reports[name]["phase"]) != (run, "ready")]
+        unready = [
+            name for name in self._members if (reports[name]["run"], reports[name]["phase"]) != (run, "ready")
+        ]
         if unready:
             blocked = [name for name in unready if reports[name]["phase"] in ("blocked", "exited")]
-            self.detail = f"{blocked[0]}: {reports[blocked[0]]['detail']}" if blocked else "checking the nodes"
+            self.detail = (
+                f"{blocked[0]}: {reports[blocked[0]]['detail']}" if blocked else "checking the nodes"
+            )
             return
         # Counted before it begins, since a start can take the whole machine down.
         self.ledger.failed_starts += 1

@@ -37,7 +37,9 @@ class Head:
         if self._listener:
             self._listener.tell(group.order)
         node.follow(group.order)
-        members = {name: {key: report[key] for key in ("phase", "detail")} for name, report in reports.items()}
+        members = {
+            name: {key: report[key] for key in ("phase", "detail")} for name, report in reports.items()
+        }
         return {
             **vars(ledger),
             "phase": group.phase,
@@ -55,7 +57,9 @@ class Head:
         if self._listener is None and len(self._members) > 1:
             address = (own_address(self.launch), self.launch["groupPort"])
             try:
-                self._listener = Listener(address, lambda: self._node.token, self._members[1:], self._node.wake.set)
+                self._listener = Listener(
+                    address, lambda: self._node.token, self._members[1:], self._node.wake.set
+                )
             except OSError as error:
                 return f"{self._members[0]} cannot listen on {address[0]}:{address[1]} ({error.strerror})"
         return None
@@ -69,6 +73,8 @@ class Head:
     def _watch(self, revision: str) -> Health:
         run = self._node.run
         assert run
-        health = Health(Api(run.launch, run.key), run.launch["timeouts"], lambda: run.activity, self._node.wake.set)
+        health = Health(
+            Api(run.launch, run.key), run.launch["timeouts"], lambda: run.activity, self._node.wake.set
+        )
         health.start()
         return health

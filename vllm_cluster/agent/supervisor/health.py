@@ -69,7 +69,9 @@ class Health(threading.Thread):
             probe.start()
         for rank, probe in enumerate(probes):
             if not self._outlasts(probe, rank):
-                self._enter("hung", f"rank {rank} gave no token and did no work for {self._timeouts['hang']} s")
+                self._enter(
+                    "hung", f"rank {rank} gave no token and did no work for {self._timeouts['hang']} s"
+                )
                 break
         return errors[0] if errors else ""
 

@@ -50,7 +50,13 @@ class Ledger:
         is_new = self.active != self.last_good
         back_to = self.last_good if is_new and can_go_back else None
         self.trial = False
-        self.outcome = {"request": self.request, "served": False, "reason": reason, "run": run, "backTo": back_to}
+        self.outcome = {
+            "request": self.request,
+            "served": False,
+            "reason": reason,
+            "run": run,
+            "backTo": back_to,
+        }
         if back_to:
             self.active, self.failed_starts = back_to, 0
         elif is_new:

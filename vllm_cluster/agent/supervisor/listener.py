@@ -15,7 +15,11 @@ _SPARE_STRANGERS = 32
 
 class Listener:
     def __init__(
-        self, address: tuple[str, int], token: Callable[[], str], workers: list[str], changed: Callable[[], None]
+        self,
+        address: tuple[str, int],
+        token: Callable[[], str],
+        workers: list[str],
+        changed: Callable[[], None],
     ) -> None:
         self._token, self._workers, self._changed = token, workers, changed
         self._lock = threading.Lock()

@@ -50,7 +50,9 @@ class Node:
         # Ranks cannot rejoin, so a run that has begun without this node is not joined.
         elif self.idle and order.get("revision") in self.revisions and not order["go"]:
             launch = self.revisions[order["revision"]]
-            self.run = Run(order["run"], launch, order["fresh"], self.folder, self.log, self.zipapp, self.wake.set)
+            self.run = Run(
+                order["run"], launch, order["fresh"], self.folder, self.log, self.zipapp, self.wake.set
+            )
             self.run.start()
 
     def report(self) -> dict[str, Any]:
@@ -75,7 +77,9 @@ class Node:
         self.image: str | None = read(files.CONTAINER, {}).get("image")
         staged = read(files.launch_of(read(files.STAGED, {}).get("revision", "")))
         self.staged: dict[str, Any] | None = staged if staged and _fits_container(staged) else None
-        found = [read(str(path)) for path in self.folder.path.glob(files.launch_of("*"))] if self.image else []
+        found = (
+            [read(str(path)) for path in self.folder.path.glob(files.launch_of("*"))] if self.image else []
+        )
         self.revisions = {
             launch["revision"]: launch
             for launch in found
@@ -84,7 +88,9 @@ class Node:
 
     def _same_place(self, launch: dict[str, Any]) -> bool:
         staged = self.staged
-        return staged is not None and all(launch[key] == staged[key] for key in ("node", "members", "groupPort"))
+        return staged is not None and all(
+            launch[key] == staged[key] for key in ("node", "members", "groupPort")
+        )
 
 
 def _fits_container(launch: dict[str, Any]) -> bool:

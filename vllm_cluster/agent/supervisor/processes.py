@@ -55,7 +55,9 @@ class Processes:
             for pid, status in iter(lambda: os.waitpid(-1, os.WNOHANG), (0, 0)):
                 if pid in self._children:
                     name, child, may_finish = self._children.pop(pid)
-                    child.returncode = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+                    child.returncode = (
+                        -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+                    )
                     if child.returncode or not may_finish:
                         ended = ended or _ending(name, child.returncode)
         if time.monotonic() >= self._next_sample:
@@ -68,7 +70,9 @@ class Processes:
         for pid in descendants():
             log.note(f"process {pid} ({_proc(pid, 'comm').strip()}) waits in {_proc(pid, 'wchan') or '?'}")
             if which("py-spy"):
-                for line in run(["py-spy", "dump", "--native", "--pid", str(pid)], timeout=10).text.splitlines():
+                for line in run(
+                    ["py-spy", "dump", "--native", "--pid", str(pid)], timeout=10
+                ).text.splitlines():
                     log.write(line)
             with contextlib.suppress(OSError):
                 # A core dump would be as large as the model.

@@ -46,7 +46,13 @@ class Run(threading.Thread):
         self.id, self.launch = run, launch
         self.phase = "checking"
         self.key: str | None = None
-        self._fresh, self._folder, self._log, self._zipapp, self._changed = fresh, folder, log, zipapp, changed
+        self._fresh, self._folder, self._log, self._zipapp, self._changed = (
+            fresh,
+            folder,
+            log,
+            zipapp,
+            changed,
+        )
         self._detail, self._how = "", "now"
         self._told, self._stopped = threading.Event(), threading.Event()
         self._output = Output(log)

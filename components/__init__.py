@@ -1,0 +1,6 @@
+"""The Pulumi components of vllm-cluster. The wheel installs this package as `pulumi_vllm_cluster`."""
+
+from .cluster import Cluster
+from .program import main
+
+__all__ = ["Cluster", "main"]

@@ -1,0 +1,125 @@
+"""Servers in, one vLLM endpoint out."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+from pulumi_command import local, remote
+
+from vllm_cluster.plan import Plan, build_plan, cluster_id
+from vllm_cluster.plan.container import digest
+from vllm_cluster.plan.outputs import outputs_of
+from vllm_cluster.plan.requests import driver
+from vllm_cluster.plan.warnings import exposure_warnings
+from vllm_cluster.remote.logins import resolve_logins
+from vllm_cluster.spec import ClusterSpec, parse_spec
+
+from .container import Container
+from .driver import Driver
+from .errors import plain_errors
+from .host import Host
+from .image import Image
+from .serve_process import ServeProcess
+from .step import Agents, Checks, Endpoint, Fabric, Handover, Images, Preflight, Weights
+from .survey import survey
+
+Secret = pulumi.Input[str] | None
+Command = local.Command | remote.Command
+
+
+class Cluster(pulumi.ComponentResource):
+    """`spec` has the keys of a stack file, without their `vllm-cluster:` prefix."""
+
+    url: pulumi.Output[str]
+    """The OpenAI-compatible base URL. It resolves once the service has answered."""
+    model: pulumi.Output[str]
+    outputs: dict[str, pulumi.Output[Any]]
+    """All that a stack exports: url, model, curl, nodes, prometheus and, if one is set, apiKey."""
+
+    def __init__(
+        self,
+        name: str,
+        spec: ClusterSpec | Mapping[str, Any],
+        *,
+        api_key: Secret = None,
+        hub_token: Secret = None,
+        registry_token: Secret = None,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        with plain_errors():
+            spec = spec if isinstance(spec, ClusterSpec) else parse_spec(spec)
+            identifier = cluster_id(pulumi.get_project(), pulumi.get_stack(), name)
+            plan = build_plan(spec, identifier, resolve_logins(spec), api_key=api_key is not None)
+            found = survey(plan, preview=pulumi.runtime.is_dry_run())
+        super().__init__("vllm-cluster:index:Cluster", name, None, opts)
+        self._label, self._plan, self._drift = name, plan, found.drift
+        for warning in [*found.notices, *exposure_warnings(plan), *driver.warnings(plan)]:
+            pulumi.log.warn(warning, self)
+
+        hosts = [
+            Host(
+                name, node, found.identities.get(node.name), found.drift.reason("agent", host=node.name), self
+            )
+            for node in plan.nodes
+        ]
+        weights, images = self._bring_files(hosts, hub_token, registry_token)
+        drivers, preflight = self._ready_hardware(hosts, [weights.command, *images])
+        stages = self._stage(hosts, preflight, api_key)
+        endpoint = Endpoint(name, plan, found.drift.reason(), self, stages, _receipts([*drivers, *stages]))
+
+        self.outputs = _once_serving(plan, endpoint, api_key)
+        self.url, self.model = self.outputs["url"], self.outputs["model"]
+        self.register_outputs(self.outputs)
+
+    def _bring_files(
+        self, hosts: Sequence[Host], hub_token: Secret, registry_token: Secret
+    ) -> tuple[Weights, list[pulumi.Resource]]:
+        name, plan, reason = self._label, self._plan, self._drift.reason
+        checks = Checks(name, plan, reason(), self, [host.folder for host in hosts])
+        # With any change, so that the agent that stages a revision is of the program that planned it.
+        agents = Agents(name, plan, reason("agent"), self, [checks.command], f"the plan of {plan.revision}")
+        registry = {"VLLM_CLUSTER_REGISTRY_TOKEN": registry_token}
+        images = Images(name, plan, reason("image", "container"), self, [agents.command], secrets=registry)
+        hub = {"VLLM_CLUSTER_HUB_TOKEN": hub_token}
+        weights = Weights(name, plan, reason("weights"), self, [images.command], secrets=hub)
+        return weights, [Image(host, self, [images.command]).image for host in hosts]
+
+    def _ready_hardware(
+        self, hosts: Sequence[Host], after: Sequence[pulumi.Resource]
+    ) -> tuple[list[Command], Preflight]:
+        name, plan, reason = self._label, self._plan, self._drift.reason
+        drivers: list[Command] = [
+            command
+            for host in hosts
+            for command in Driver(host, plan, reason("driver", host=host.node.name), self, after).commands
+        ]
+        fabric = Fabric(name, plan, reason("fabric", "driver"), self, [*after, *drivers])
+        stale = reason("weights", "image", "container", "driver")
+        return drivers, Preflight(name, plan, stale, self, [fabric.command])
+
+    def _stage(self, hosts: Sequence[Host], preflight: Preflight, api_key: Secret) -> list[Command]:
+        """Each worker depends on the head, so it is created after it and removed before it."""
+        reason = self._drift.reason
+        handover = Handover(self._label, self._plan, reason("container"), self, [preflight.command])
+        containers: list[Container] = []
+        processes: list[ServeProcess] = []
+        for host in hosts:
+            after = [handover.command, *(head.container for head in containers[:1])]
+            containers.append(Container(host, reason("container", host=host.node.name), self, after))
+            head_stage = [head.stage for head in processes[:1]]
+            processes.append(ServeProcess(host, containers[-1], api_key, self._drift, self, head_stage))
+        return [command for process in processes for command in process.commands]
+
+
+def _receipts(commands: Sequence[Command]) -> pulumi.Output[str]:
+    return pulumi.Output.all(*(command.stdout for command in commands)).apply(
+        lambda receipts: f"the receipts {digest(receipts)}"
+    )
+
+
+def _once_serving(plan: Plan, endpoint: Endpoint, api_key: Secret) -> dict[str, pulumi.Output[Any]]:
+    def later(value: Any) -> pulumi.Output[Any]:
+        return endpoint.command.urn.apply(lambda _: value)
+
+    outputs = {name: later(value) for name, value in outputs_of(plan).items()}
+    return outputs if api_key is None else outputs | {"apiKey": pulumi.Output.secret(api_key)}

@@ -1,0 +1,73 @@
+"""A node's container. Its main process is the supervisor, so a changed flag does not touch it."""
+
+from collections.abc import Sequence
+
+import pulumi
+import pulumi_docker as docker
+
+from vllm_cluster.agent.containers import STOP_SECONDS
+from vllm_cluster.plan.types import Json
+
+from .base import Component
+from .commands import dated
+from .host import Host
+
+
+class Container(Component):
+    def __init__(
+        self, host: Host, drift: str | None, parent: pulumi.Resource, after: Sequence[pulumi.Resource]
+    ) -> None:
+        super().__init__(host.label, parent, after)
+        options = pulumi.ResourceOptions(
+            provider=host.docker,
+            delete_before_replace=True,
+            # A container that was made but did not start would otherwise be "updated" and left so.
+            replace_on_changes=["#initerror"],
+            # Docker adds its daemon's default ulimits to ours. A change of ours also changes a label.
+            ignore_changes=["ulimits"] + ([] if drift else ["uploads"]),
+        )
+        self.container = docker.Container(
+            f"{host.label}-container", _arguments(host.node.container, drift), self.child(options)
+        )
+        self.register_outputs({})
+
+
+def _arguments(planned: Json, drift: str | None) -> docker.ContainerArgs:
+    gpus = docker.ContainerDeviceRequestArgs(
+        driver="nvidia", device_ids=[str(card) for card in planned["gpus"]], capabilities=["gpu"]
+    )
+    return docker.ContainerArgs(
+        name=planned["name"],
+        image=planned["image"],
+        entrypoints=planned["entrypoint"],
+        command=planned["command"],
+        user="0",
+        envs=[f"{name}={value}" for name, value in planned["env"].items()],
+        labels=[
+            docker.ContainerLabelArgs(label=label, value=value) for label, value in planned["labels"].items()
+        ],
+        mounts=[
+            docker.ContainerMountArgs(
+                type="bind", source=mount["source"], target=mount["target"], read_only=mount["readOnly"]
+            )
+            for mount in planned["mounts"]
+        ],
+        devices=[
+            docker.ContainerDeviceArgs(host_path=path, container_path=path, permissions="rwm")
+            for path in planned["devices"]
+        ]
+        or None,
+        device_requests=[gpus] if planned["gpus"] else None,
+        network_mode="host",
+        ipc_mode=planned["ipc"],
+        shm_size=planned["shmMib"],
+        privileged=planned["privileged"],
+        capabilities=docker.ContainerCapabilitiesArgs(adds=planned["capabilities"]),
+        ulimits=[
+            docker.ContainerUlimitArgs(name=name, soft=limit, hard=limit)
+            for name, limit in planned["ulimits"].items()
+        ],
+        restart="unless-stopped",
+        destroy_grace_seconds=STOP_SECONDS,
+        uploads=[docker.ContainerUploadArgs(file="/.made-because", content=dated(drift))] if drift else None,
+    )

@@ -1,0 +1,104 @@
+"""A server: the ways to reach it, and the cluster's folder on it."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+import pulumi
+import pulumi_docker as docker
+from pulumi_command import remote
+
+from vllm_cluster.agent import files
+from vllm_cluster.plan import Node
+from vllm_cluster.remote import ssh
+from vllm_cluster.remote.identity import Identity
+
+from .base import Component
+from .commands import remote_command
+
+
+class Host(Component):
+    def __init__(
+        self, cluster: str, node: Node, identity: Identity | None, drift: str | None, parent: pulumi.Resource
+    ) -> None:
+        self.node = node
+        self.label = f"{cluster}-{node.identity}"
+        self._identity = identity
+        super().__init__(self.label, parent)
+        mark = f"{node.folder}/{files.OWNERS}/{node.identity}"
+        self.folder = self._command(
+            "folder",
+            ["install", "-D", "-m", "644", "/dev/null", mark],
+            drift,
+            self.child(),
+            delete=_release(node, mark),
+        )
+        self.docker = docker.Provider(
+            self.label,
+            host=f"ssh://{node.host.address}",
+            ssh_opts=ssh.options(node.ssh),
+            opts=self.child(),
+        )
+        self.register_outputs({})
+
+    def agent(
+        self,
+        verb: str,
+        stdin: pulumi.Input[str],
+        drift: str | None,
+        opts: pulumi.ResourceOptions,
+        after: pulumi.Input[str] | None = None,
+    ) -> remote.Command:
+        argv = ["python3", "-IS", f"{self.node.folder}/{files.AGENT}", verb]
+        return self._command(verb, argv, drift, opts, stdin=stdin, after=after)
+
+    def _command(
+        self, name: str, argv: Sequence[str], drift: str | None, opts: pulumi.ResourceOptions, **inputs: Any
+    ) -> remote.Command:
+        return remote_command(
+            f"{self.label}-{name}",
+            argv,
+            connection=self._connection(),
+            verified=self._identity is not None,
+            folder=self.node.folder,
+            drift=drift,
+            opts=opts,
+            **inputs,
+        )
+
+    def _connection(self) -> remote.ConnectionArgs:
+        identity = self._identity
+        if identity is None:
+            return remote.ConnectionArgs(host=self.node.login.hostname, user=self.node.login.user)
+        proxy = remote.ProxyConnectionArgs(**_login(identity.jump)) if identity.jump else None
+        return remote.ConnectionArgs(**_login(identity), proxy=proxy)
+
+
+def _login(identity: Identity) -> dict[str, Any]:
+    return {
+        "host": identity.host,
+        "port": identity.port,
+        "user": identity.user,
+        "host_key": identity.host_key,
+        "private_key": pulumi.Output.secret(identity.private_key) if identity.private_key else None,
+        "agent_socket_path": identity.agent_socket,
+        "dial_error_limit": 3,
+        "per_dial_timeout": 10,
+    }
+
+
+def _release(node: Node, mark: str) -> str:
+    """Pulumi deletes a host's old name after its new one is made, so the folder goes with its last owner.
+
+    It is shell, because it must work when the agent was deleted or never came.
+    """
+    folder, above = shlex.quote(node.folder), shlex.quote(str(PurePosixPath(node.folder).parent))
+    agent = f"{folder}/{files.AGENT}"
+    # A stateDir of the user's own choosing may have been there before us.
+    tidy = f" && {{ rmdir {above} 2>/dev/null || :; }}" if above.endswith("vllm-cluster") else ""
+    return (
+        f"rm -f {shlex.quote(mark)}; "
+        f'[ -n "$(ls {folder}/{files.OWNERS} 2>/dev/null)" ] || '
+        f"{{ {{ [ ! -e {agent} ] || python3 -IS {agent} clean; }} && rm -rf {folder}{tidy}; }}"
+    )

@@ -1,0 +1,53 @@
+"""The whole Pulumi program: read the stack's config, build one Cluster, export its outputs."""
+
+import re
+import signal
+from typing import Any
+
+import pulumi
+from pulumi.runtime import config as runtime_config
+
+from vllm_cluster.plan.build import DEFAULT_NAME
+from vllm_cluster.spec import PROJECT, SECRET_KEYS, SpecError, parse_spec
+from vllm_cluster.spec.errors import Fault
+from vllm_cluster.spec.stack_file import decode_json_section
+
+from .cluster import Cluster
+from .errors import plain_errors
+
+
+def main() -> Cluster:
+    # When a resource fails, the engine interrupts the program, and Python's traceback would bury the error.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with plain_errors():
+        config, secrets = _read_config()
+        spec = parse_spec(config)
+    cluster = Cluster(
+        DEFAULT_NAME,
+        spec,
+        api_key=secrets.get("apiKey"),
+        hub_token=secrets.get("hubToken"),
+        registry_token=secrets.get("registryToken"),
+    )
+    for name, value in cluster.outputs.items():
+        pulumi.export(name, value)
+    return cluster
+
+
+def _read_config() -> tuple[dict[str, Any], dict[str, str]]:
+    config: dict[str, Any] = {}
+    secrets = {}
+    for key, text in {**runtime_config.get_config_env(), **runtime_config.CONFIG.get()}.items():
+        namespace, _, name = key.partition(":")
+        if namespace not in (pulumi.get_project(), PROJECT):
+            continue
+        if not runtime_config.is_config_secret(key):
+            config[name] = decode_json_section(text)
+        elif name not in SECRET_KEYS:
+            advice = f"Only {', '.join(SECRET_KEYS)} may be secret."
+            raise SpecError([Fault(name, f"a secret here would reach the state in clear. {advice}")])
+        elif name == "apiKey" and not re.fullmatch(r"[!-~]+", text):
+            raise SpecError([Fault(name, "an HTTP header cannot carry it. Use ASCII, without spaces.")])
+        else:
+            secrets[name] = text
+    return config, secrets

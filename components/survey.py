@@ -1,0 +1,119 @@
+"""The program's own look at the hosts, before any resource: Commands have no read, and dial nothing in a preview."""
+
+import atexit
+import getpass
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from vllm_cluster.agent.lease import SILENCE_SECONDS
+from vllm_cluster.plan import Plan
+from vllm_cluster.plan.requests import observe
+from vllm_cluster.remote import Fleet, HostError, Session
+from vllm_cluster.remote.identity import Identity, identity_of, require_live_agent
+from vllm_cluster.remote.ssh import is_placeholder
+from vllm_cluster.steps.drift import Drift, judge
+
+_PREVIEW_LOGIN_SECONDS = 8
+_OBSERVE_SECONDS = 60
+# pulumi-docker prefers these to the host that it is given.
+_AMBIENT_DOCKER = (
+    "DOCKER_CONTEXT",
+    "DOCKER_CERT_PATH",
+    "DOCKER_CA_MATERIAL",
+    "DOCKER_CERT_MATERIAL",
+    "DOCKER_KEY_MATERIAL",
+)
+
+
+@dataclass
+class Survey:
+    identities: dict[str, Identity] = field(default_factory=dict)
+    """Of the hosts that were reached."""
+    drift: Drift = field(default_factory=Drift)
+    notices: list[str] = field(default_factory=list)
+
+
+def survey(plan: Plan, preview: bool) -> Survey:
+    placeholders = [
+        f"hosts[{index}].address"
+        for index, node in enumerate(plan.nodes)
+        if is_placeholder(node.login.hostname)
+    ]
+    if placeholders:
+        keys = ", ".join(placeholders[:4]) + (" and more" if len(placeholders) > 4 else "")
+        notice = f"{keys}: a placeholder, which is never dialled. Put your servers' addresses there."
+        if preview:
+            return Survey(notices=[notice])
+        raise HostError(f"{notice} Nothing was changed.")
+    if preview and not plan.spec.observe:
+        return Survey()
+    _require_plain_environment()
+    fleet = Fleet(map(Session, observe.request(plan)["hosts"]))
+    atexit.register(fleet.close)
+    return _for_preview(plan, fleet) if preview else _for_update(plan, fleet)
+
+
+def _for_preview(plan: Plan, fleet: Fleet) -> Survey:
+    identities, unreachable = fleet.attempt(lambda host: identity_of(host.open(_PREVIEW_LOGIN_SECONDS)))
+    found = _observe(plan, Fleet(fleet[name] for name in identities), identities)
+    found.notices[:0] = map(str, unreachable.values())
+    fleet.close()
+    return found
+
+
+def _for_update(plan: Plan, fleet: Fleet) -> Survey:
+    try:
+        identities = fleet.each(_log_in)
+        _hold_lease(plan.cluster, fleet)
+    except HostError as error:
+        raise HostError(f"{error}\nNothing was changed.") from None
+    return _observe(plan, fleet, identities) if plan.spec.observe else Survey(identities)
+
+
+def _log_in(host: Session) -> Identity:
+    host.open().call("observation:require_writable", folder=host.folder)
+    return identity_of(host)
+
+
+def _observe(plan: Plan, fleet: Fleet, identities: dict[str, Identity]) -> Survey:
+    seen, failures = fleet.attempt(
+        lambda host: host.call(
+            "observation:observe", within=_OBSERVE_SECONDS, folder=host.folder, **host.target["wanted"]
+        )
+    )
+    drift = judge(plan.revision, plan.head.name, seen)
+    return Survey(identities, drift, [*map(str, failures.values()), *drift.notices])
+
+
+def _hold_lease(cluster: str, fleet: Fleet) -> None:
+    """Until this program exits, which is after its last resource is created or updated."""
+    holder = f"{getpass.getuser()}@{socket.gethostname()}"
+
+    def take(host: Session) -> None:
+        host.call("lease:take", cluster=cluster, holder=holder)
+
+    def keep(host: Session) -> None:
+        while True:
+            time.sleep(SILENCE_SECONDS / 6)
+            try:
+                take(host)
+            except HostError:
+                # A driver change reboots the host.
+                with suppress(HostError):
+                    take(host.open())
+
+    # The head first, or two operators could each win a host and both be refused.
+    take(fleet.head)
+    fleet.each(take)
+    for host in fleet:
+        threading.Thread(target=keep, args=(host,), daemon=True).start()
+
+
+def _require_plain_environment() -> None:
+    require_live_agent()
+    if ambient := [name for name in _AMBIENT_DOCKER if os.environ.get(name)]:
+        raise HostError(f"{', '.join(ambient)} would send Docker's calls to another daemon. Unset it.")

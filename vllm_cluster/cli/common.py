@@ -1,0 +1,65 @@
+"""What the commands share: options, finding the stack, and output."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+from ..plan import Node, Plan, build_plan, cluster_id
+from ..plan.requests import endpoint
+from ..remote import Fleet, connect
+from ..remote.logins import resolve_logins
+from ..spec import SpecError, load_stack_file
+from ..spec.errors import Fault
+from .stacks import find_stack_file, stack_names
+
+console = Console(highlight=False)
+notes = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+
+StackOption = Annotated[
+    str | None,
+    typer.Option(
+        "--stack",
+        "-s",
+        help="A stack's name, or the path of its file. Default: the one that Pulumi has selected.",
+        autocompletion=stack_names,
+        show_default=False,
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+HostOption = Annotated[
+    str | None, typer.Option("--host", help="A host's name in the stack.", show_default=False)
+]
+
+
+def load_plan(stack: str | Path | None) -> Plan:
+    found = load_stack_file(find_stack_file(stack))
+    identifier = cluster_id(found.project, found.stack)
+    return build_plan(found.spec, identifier, resolve_logins(found.spec), api_key="apiKey" in found.secrets)
+
+
+def node_called(plan: Plan, name: str | None) -> Node:
+    for node in plan.nodes:
+        if name in (None, node.name):
+            return node
+    names = ", ".join(node.name for node in plan.nodes)
+    raise SpecError([Fault("--host", f"the stack has no host `{name}`. Name one of {names}.")])
+
+
+def targets(plan: Plan, host: str | None = None) -> list[dict[str, Any]]:
+    wanted = host and node_called(plan, host).name
+    return [target for target in endpoint.request(plan)["hosts"] if wanted in (None, target["name"])]
+
+
+@contextmanager
+def connected(plan: Plan, host: str | None = None) -> Iterator[Fleet]:
+    with connect(targets(plan, host), notes.print) as fleet:
+        yield fleet
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, ensure_ascii=False))

@@ -1,0 +1,25 @@
+"""What OpenSSH's configuration and the resolver make of each host's address."""
+
+import socket
+
+from ..plan import Login
+from ..plan.build import ssh_settings
+from ..spec import ClusterSpec, Host
+from .ssh import HostError, effective_config, is_placeholder
+
+
+def resolve_logins(spec: ClusterSpec) -> dict[str, Login]:
+    """Dials no host. Placeholders are left as the stack has them."""
+    return {host.name: _resolve(spec, host) for host in spec.hosts if not is_placeholder(host.address)}
+
+
+def _resolve(spec: ClusterSpec, host: Host) -> Login:
+    config = effective_config(ssh_settings(spec, host))
+    try:
+        ip = host.cluster_address or socket.gethostbyname(config["hostname"])
+    except OSError:
+        raise HostError(
+            f"{host.name}: the name {config['hostname']} does not resolve here. "
+            "Correct its address, or set its clusterAddress."
+        ) from None
+    return Login(config["user"], config["hostname"], ip)
