@@ -1,0 +1,83 @@
+"""Docker, and what already runs in it."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, Iterator
+
+from .. import claims, docker
+from ..hardware.holders import Holders, names_card
+from ..hardware.tools import NotUnderstood, quoted
+from ..report import finding
+from ..shell import NOT_FOUND, run
+from . import files
+
+
+def check(host: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    result = run(["docker", "info", "--format", "{{json .}}"])
+    if result.status == NOT_FOUND:
+        yield finding("docker", "Docker is not installed. Install Docker Engine from the host's packages.")
+        return
+    try:
+        info = json.loads(result.stdout or "{}")
+    except ValueError:
+        raise NotUnderstood("docker info", result.text) from None
+    if not result.ok or not info.get("ServerVersion"):
+        yield finding("docker", _why_unreachable(" ".join(info.get("ServerErrors") or []) or result.stderr))
+        return
+    yield from files.check_space(info["DockerRootDir"], "Docker's data")
+    for clash in claims.clashes(host["folder"], host["cards"], list(host["ports"].values())):
+        yield finding("claims", clash)
+    if host["platform"] == "nvidia" and info.get("CgroupDriver") == "systemd" and not host["privileged"]:
+        yield finding(
+            "cgroup-driver",
+            "Docker uses systemd's cgroups, so `systemctl daemon-reload` can take the GPUs from a running "
+            'container. Set "exec-opts": ["native.cgroupdriver=cgroupfs"] in /etc/docker/daemon.json.',
+            "warning",
+        )
+
+
+def check_enabled() -> Iterator[dict[str, Any]]:
+    result = run(["systemctl", "is-enabled", "docker"])
+    answer = result.stdout.strip()
+    if answer in ("disabled", "masked", "enabled-runtime"):
+        yield finding(
+            "docker-enabled",
+            "Docker does not start at boot, so the service would not come back after one. "
+            "Run `systemctl enable docker`.",
+        )
+    elif answer != "enabled":
+        message = (
+            f"systemd does not say that Docker starts at boot: {quoted(result.text)}. Make sure that it does."
+        )
+        yield finding("docker-enabled", message, "warning")
+
+
+def check_manual_containers(host: dict[str, Any], holders: Holders) -> Iterator[dict[str, Any]]:
+    """Those that hold nothing at the moment, but may take the cards later."""
+    for container in holders.containers:
+        name, running = docker.name_of(container), container["State"].get("Running")
+        if docker.label_of(container, docker.CLUSTER_LABEL) or name in host["takeOver"]:
+            continue
+        if not running and container["HostConfig"]["RestartPolicy"]["Name"] != "always":
+            continue
+        on_our_cards = any(names_card(container, host["platform"], card) for card in host["cards"])
+        on_other_cards = not on_our_cards and any(
+            names_card(container, host["platform"], n) for n in range(16)
+        )
+        if on_our_cards or (container["Config"]["Image"] == host["image"] and not on_other_cards):
+            yield finding(
+                "manual-container",
+                f"the container {name} {'runs' if running else 'starts at boot'} with this stack's "
+                f"{'cards' if on_our_cards else 'image'}, and may get in its way. "
+                "Stop it and turn off its restart policy, or add it to container.takeOver.",
+                "warning",
+            )
+
+
+def _why_unreachable(said: str) -> str:
+    if "permission denied" in said.lower():
+        user = os.environ.get("USER", "USER")
+        return f"{user} may not use Docker. Run `usermod -aG docker {user}` as root, or log in as root."
+    return f"Docker does not answer: {quoted(said)}. Run `systemctl start docker`."

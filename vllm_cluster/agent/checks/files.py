@@ -1,0 +1,92 @@
+"""Folders, mount sources, device files and space."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any, Iterator
+
+from ..hardware.holders import Holders
+from ..report import finding
+
+# Images and weights measure their own needs. This is for logs, state and a container's own files.
+_MIN_FREE_MIB = 256
+# A worker's message queue alone takes 160 MiB, and Docker's default of 64 MiB ends in a bus error.
+_MIN_SHARED_MIB = 256
+_DRIVER_FOLDERS = ("lib64", "dcmi")
+
+
+def check_state_dir(host: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    nearest = _nearest(host["folder"])
+    if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK | os.X_OK):
+        yield finding(
+            "state-dir",
+            f"{host['folder']} cannot be written, because of {nearest}. "
+            "Set stateDir to a folder that the login user owns.",
+        )
+    yield from check_space(host["folder"], "stateDir")
+
+
+def check_space(path: str, purpose: str) -> Iterator[dict[str, Any]]:
+    free = shutil.disk_usage(_nearest(path)).free >> 20
+    if free < _MIN_FREE_MIB:
+        yield finding(
+            "disk", f"{path} ({purpose}) has {free} MiB free, and needs {_MIN_FREE_MIB} MiB. Make room there."
+        )
+
+
+def check_mounts(sources: list[str], of_driver: bool = False) -> Iterator[dict[str, Any]]:
+    advice = (
+        "Install the driver, or add it to container.skipMounts."
+        if of_driver
+        else "Create it, or change container.mounts or container.skipMounts."
+    )
+    missing = [source for source in sources if _is_missing(source)]
+    if missing:
+        yield finding("mounts", f"the container mounts {', '.join(missing)}, which this host lacks. {advice}")
+    for source in sources:
+        if of_driver and os.path.isdir(source) and not source.endswith(_DRIVER_FOLDERS):
+            yield finding(
+                "mounts",
+                f"{source} is a folder, as `docker run -v` leaves in place of a missing file. "
+                "Remove it, and install the driver again.",
+            )
+
+
+def check_device_files(paths: list[str]) -> Iterator[dict[str, Any]]:
+    missing = [path for path in paths if _is_missing(path)]
+    if missing:
+        advice = "Check that the driver has loaded, and hosts[].devices."
+        if missing == ["/dev/infiniband"]:
+            advice = "Load ib_uverbs (rdma-core), or set fabric.rdma to false to use TCP."
+        yield finding("device-files", f"this host lacks {', '.join(missing)}. {advice}")
+
+
+def check_shared_memory(host: dict[str, Any], holders: Holders) -> Iterator[dict[str, Any]]:
+    if host["shmMib"]:
+        room, where, advice = host["shmMib"], "container.shmSize", "Raise it."
+    else:
+        usage = shutil.disk_usage("/dev/shm")
+        # The service that is being replaced gives its share back.
+        room = (usage.total if holders.friendly else usage.free) >> 20
+        where, advice = "/dev/shm", "Make room there, or set container.shmSize."
+    if room < _MIN_SHARED_MIB:
+        yield finding(
+            "shared-memory", f"{where} gives {room} MiB, and vLLM needs {_MIN_SHARED_MIB} MiB. {advice}"
+        )
+
+
+def _is_missing(path: str) -> bool:
+    try:
+        os.stat(path)
+    except PermissionError:
+        # Docker, which is root, may well see it.
+        return False
+    except OSError:
+        return True
+    return False
+
+
+def _nearest(path: str) -> str:
+    return next(str(place) for place in (Path(path), *Path(path).parents) if os.path.exists(place))

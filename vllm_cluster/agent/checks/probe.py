@@ -1,0 +1,79 @@
+"""TCP between hosts: each listens for a moment, and the others dial it."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ..session import end_after_silence
+
+_SECONDS = 4
+_LISTEN_SECONDS = 120
+# Several full-size packets: a path with a smaller MTU than its ends lets only short ones through.
+_PAYLOAD_BYTES = 64 * 1024
+
+_listeners: list[socket.socket] = []
+
+
+def listen(address: str, ports: list[int]) -> list[int]:
+    """The ports that now listen: first one that the kernel chose, as it does for the engine."""
+    end_after_silence(_LISTEN_SECONDS)
+    for port in (0, *ports):
+        listener = socket.socket()
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            listener.bind((address, port))
+            listener.listen(128)
+        except OSError:
+            listener.close()
+            if not port:
+                raise
+            continue
+        _listeners.append(listener)
+        threading.Thread(target=_accept, args=(listener,), daemon=True).start()
+    return [listener.getsockname()[1] for listener in _listeners]
+
+
+def stop() -> None:
+    while _listeners:
+        listener = _listeners.pop()
+        # Closing alone would leave it listening while its thread is in accept().
+        listener.shutdown(socket.SHUT_RDWR)
+        listener.close()
+    end_after_silence(None)
+
+
+def dial(source: str, targets: list[list[Any]]) -> list[str | None]:
+    """For each address and port: None, `stalled`, or why no connection was made."""
+    with ThreadPoolExecutor(64) as pool:
+        return list(pool.map(lambda target: _dial(source, *target), targets))
+
+
+def _dial(source: str, address: str, port: int) -> str | None:
+    try:
+        connection = socket.create_connection((address, port), _SECONDS, (source, 0))
+    except OSError as error:
+        return error.strerror or "no answer"
+    with connection, contextlib.suppress(OSError):
+        connection.sendall(bytes(_PAYLOAD_BYTES))
+        if connection.recv(1):
+            return None
+    return "stalled"
+
+
+def _accept(listener: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        while True:
+            threading.Thread(target=_acknowledge, args=(listener.accept()[0],), daemon=True).start()
+
+
+def _acknowledge(connection: socket.socket) -> None:
+    with connection, contextlib.suppress(OSError), connection.makefile("rb") as stream:
+        connection.settimeout(2 * _SECONDS)
+        stream.read(_PAYLOAD_BYTES)
+        connection.sendall(b".")
+        # The side that closes first is left in TIME_WAIT, which must not be on a port of the engine.
+        stream.read(1)

@@ -1,0 +1,1 @@
+"""Brings a host's driver and firmware to the stack's versions: read the state, decide, change."""

@@ -1,0 +1,135 @@
+"""Changes a host's driver, one call for each stage. Each reads the host afresh, so any can be repeated."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from ..folder import Folder
+from ..hardware.tools import text_of
+from ..report import Refusal, progress
+from ..shell import as_root, run
+from . import installers, obstacles, packages, record, state
+from .decide import Change, State, needed
+
+LOCK = "driver"
+_FABRIC_MANAGER = "nvidia-fabricmanager"
+
+
+def survey(host: dict[str, Any]) -> dict[str, Any]:
+    """Waits for an installer of an earlier run, then says what is left to do."""
+    with Folder(host["folder"]).lock(LOCK):
+        _settle(host)
+        planned, findings = obstacles.review(host, _state(host))
+    return {
+        "parts": [change.part for change in planned],
+        "uploads": obstacles.uploads(host, planned),
+        "findings": findings,
+        "unfinished": bool(record.read(host["folder"])),
+    }
+
+
+def rehearse(host: dict[str, Any], parts: list[str]) -> None:
+    found = _state(host)
+    for part in parts:
+        # A new driver brings its own fabric manager.
+        if part != "reboot" and not (part == "fabric-manager" and "driver" in parts):
+            installers.rehearse(host, part, found)
+    record.update(host["folder"], started=True)
+
+
+def install(host: dict[str, Any], parts: list[str]) -> bool:
+    """Installs those of `parts` that are still needed, in their order. True if a reboot must follow."""
+    with Folder(host["folder"]).lock(LOCK) as lock:
+        for part in parts:
+            found = _state(host)
+            change = next((change for change in _needed(host, found) if change.part == part), None)
+            if change and part != "reboot":
+                _install(host, change, found, lock)
+        found = _state(host)
+    return "reboot" in parts or found.awaits_reboot
+
+
+def reboot() -> None:
+    os.sync()
+    result = run(as_root(["systemctl", "reboot"]))
+    # A negative status is the shutdown ending the command itself.
+    if result.status > 0:
+        raise Refusal(
+            f"`systemctl reboot` failed: {result.text} Reboot the host, then run `pulumi up` again."
+        )
+
+
+def is_up(host: dict[str, Any]) -> bool:
+    """After a boot, the cards and Docker come up later than sshd."""
+    return _state(host).driver.running is not None and run(["docker", "version"]).ok
+
+
+def finish(host: dict[str, Any]) -> str:
+    """Verifies the change, and returns what the host now runs."""
+    folder, found = host["folder"], _state(host)
+    if host["platform"] == "nvidia" and found.driver.running and state.has_nvswitch():
+        _systemctl("enable", "--now", _FABRIC_MANAGER)
+    Folder(folder).remove(record.RECORD)
+    packages.discard_uploads(folder)
+    left = [change.reason for change in _needed(host, found) if change.check not in host["waived"]]
+    if found.driver.running is None:
+        left = ["the cards do not answer"]
+    if left:
+        raise Refusal(
+            f"after the driver change, {left[0]}. See {folder}/{record.LOG} and `dmesg` on the host. "
+            "New firmware can need a power cycle; then run `pulumi up` again."
+        )
+    firmware = f", firmware {found.firmware.running}" if found.firmware.running else ""
+    return f"driver {found.driver.running}{firmware}"
+
+
+def _state(host: dict[str, Any]) -> State:
+    return state.read(host["platform"], host["folder"], host["driver"]["firmware"])
+
+
+def _needed(host: dict[str, Any], found: State) -> list[Change]:
+    return needed(host["platform"], found, host["driver"]["version"], host["driver"]["firmware"])
+
+
+def _install(host: dict[str, Any], change: Change, found: State, lock: int) -> None:
+    folder = host["folder"]
+    # A bare host's firmware shows only once it has a driver, and may turn out to be newer.
+    refusals = [obstacles.lacking_consent(host, change)]
+    if "driver-in-use" not in host["waived"]:
+        refusals += obstacles.strangers_on_cards(host)
+    for refusal in filter(None, refusals):
+        raise Refusal(refusal)
+    argv = installers.command(host, change.part, found)
+    progress(f"installing the {change.part}: {change.reason}")
+    Folder(folder).remove(record.STATUS)
+    record.update(folder, installing=change.part, installerBoot=record.boot_id())
+    installers.run_detached(folder, argv, lock)
+    if not _settle(host):
+        raise Refusal(
+            f"the {change.part} installer failed: {installers.decisive_lines(_output(folder))}. "
+            f"Its output is in {folder}/{record.LOG}. Mend that, then run `pulumi up` again."
+        )
+
+
+def _settle(host: dict[str, Any]) -> bool:
+    """Notes the success of the last installer, which may have ended with nobody watching."""
+    folder = host["folder"]
+    under_way = record.read(folder)
+    part, status = under_way.get("installing"), Folder(folder).read(record.STATUS)
+    if not part or not installers.succeeded(host["platform"], status, _output(folder)):
+        return False
+    if part != "fabric-manager":
+        under_way["installedInBoot"] = under_way["installerBoot"]
+    record.update(folder, **{**under_way, "installing": None})
+    return True
+
+
+def _output(folder: str) -> str:
+    return text_of(f"{folder}/{record.LOG}")
+
+
+def _systemctl(*arguments: str) -> None:
+    result = run(as_root(["systemctl", *arguments]), 180)
+    if not result.ok:
+        raise Refusal(f"`systemctl {' '.join(arguments)}` failed: {result.text} See its journal on the host.")

@@ -1,0 +1,132 @@
+"""All that stands in the way of a driver change, found before anything is touched."""
+
+from __future__ import annotations
+
+import contextlib
+import grp
+import os
+import pwd
+from typing import Any, Iterator
+
+from .. import claims
+from ..hardware import devices
+from ..hardware.holders import Holders
+from ..hardware.tools import settings_in, text_of
+from ..report import Refusal, finding
+from ..shell import as_root, which
+from . import installers, packages
+from .decide import Change, State, needed
+
+_ASCEND_USER = "HwHiAiUser"
+_BUILD_TOOLS = {"gcc": "gcc", "make": "make", "dkms": "dkms", "lspci": "pciutils", "ifconfig": "net-tools"}
+
+
+def review(host: dict[str, Any], found: State) -> tuple[list[Change], list[dict[str, Any]]]:
+    """The changes that will be made, and the findings against those that are needed."""
+    wanted = host["driver"]
+    changes = needed(host["platform"], found, wanted["version"], wanted["firmware"])
+    refusals = {change: lacking_consent(host, change) for change in changes}
+    installs = [change for change in changes if change.part != "reboot"]
+    if installs and all(refusals[change] for change in installs):
+        # No reboot follows an install that will not happen.
+        changes = changes if found.mismatch else installs
+    findings = [finding(change.check, str(refusals[change])) for change in changes if refusals[change]]
+    planned = [change for change in changes if not refusals[change]]
+    return planned, findings + (list(_obstacles(host, found, planned)) if planned else [])
+
+
+def uploads(host: dict[str, Any], planned: list[Change]) -> list[str]:
+    """The parts whose packages must come from the operator's machine."""
+    named = host["driver"]["packages"]
+    return [part for part, *_ in planned if part in named and not packages.is_on_host(named[part])]
+
+
+def strangers_on_cards(host: dict[str, Any]) -> Iterator[str]:
+    """A driver change takes all cards of the host, also those that this stack does not use."""
+    platform = host["platform"]
+    try:
+        cards = devices.read(platform)["devices"]
+    except Refusal:
+        cards = []
+    holders = Holders(host["cluster"])
+    for card in cards:
+        holder = holders.of_card(platform, card)
+        if holder:
+            yield (
+                f"the driver cannot change while {devices.NOUNS[platform]} {card['id']} is held by {holder}. "
+                "Stop that first."
+            )
+    with contextlib.suppress(Refusal):
+        for clash in claims.clashes(host["folder"], list(range(256)), []):
+            claimed = clash.split(". ")[0]
+            yield f"the driver cannot change while {claimed}. Run `vllm-cluster stop` on that stack."
+
+
+def lacking_consent(host: dict[str, Any], change: Change) -> str | None:
+    if change.part != "reboot" and os.path.exists("/etc/dgx-release"):
+        return f"{change.reason}. DGX OS brings its own: update the host through DGX OS, or change the stack."
+    missing = [word for word in change.consents if word not in host["driver"]["allow"]]
+    if not missing:
+        return None
+    consent = f"add {' and '.join(f'`{word}`' for word in missing)} to driver.allow"
+    if not host["driver"]["version"]:
+        consent = f"set driver.version and {consent}"
+    if change.part in ("driver", "firmware"):
+        key = "driver.version" if change.part == "driver" else "driver.firmware"
+        return f"{change.reason}. Change {key}, or {consent} (and `reboot`, which it takes)."
+    return f"{change.reason}. {'Reboot' if change.part == 'reboot' else 'Install it'} by hand, or {consent}."
+
+
+def _obstacles(host: dict[str, Any], found: State, planned: list[Change]) -> Iterator[dict[str, Any]]:
+    parts = [change.part for change in planned]
+    for message in strangers_on_cards(host):
+        yield finding("driver-in-use", message)
+    for program in sorted({installers.program_for(host["platform"], part) for part in parts}):
+        try:
+            as_root([program])
+        except Refusal as refusal:
+            yield finding("root", str(refusal))
+    if "driver" in parts:
+        missing = list(_missing_prerequisites(host["platform"]))
+        if missing:
+            yield finding("driver-prerequisites", f"installing the driver needs {'; '.join(missing)}.")
+    for part in parts:
+        try:
+            _verify_package(host, found, part)
+        except Refusal as refusal:
+            yield finding("driver-package", str(refusal))
+
+
+def _verify_package(host: dict[str, Any], found: State, part: str) -> None:
+    wanted = host["driver"]
+    if part == "reboot":
+        return
+    if host["platform"] == "nvidia":
+        # A new driver brings its own fabric manager.
+        if part != "fabric-manager" or not installers.replaces_driver(wanted["version"], found):
+            installers.nvidia_packages(part, wanted["version"], found)
+        return
+    package, version = wanted["packages"].get(part), wanted["version" if part == "driver" else "firmware"]
+    if not package:
+        raise Refusal(f"{part} {version} must be installed. Name its .run file in driver.packages.{part}.")
+    packages.verify_name(part, package["path"], version)
+    if packages.is_on_host(package):
+        packages.verify(part, package, package["path"])
+
+
+def _missing_prerequisites(platform: str) -> Iterator[str]:
+    kernel = os.uname().release
+    if not os.path.exists(f"/lib/modules/{kernel}/build"):
+        yield f"the running kernel's headers (install linux-headers-{kernel} or kernel-devel-{kernel})"
+    if platform == "nvidia":
+        return
+    lacking = [package for program, package in _BUILD_TOOLS.items() if not which(program)]
+    if lacking:
+        yield f"{', '.join(lacking)} (install them from the host's packages)"
+    earlier = settings_in(text_of("/etc/ascend_install.info"))
+    user, group = earlier.get("UserName", _ASCEND_USER), earlier.get("UserGroup", _ASCEND_USER)
+    try:
+        pwd.getpwnam(user)
+        grp.getgrnam(group)
+    except KeyError:
+        yield f"the user {user} (run `groupadd -f {group} && useradd -m -g {group} {user}`)"

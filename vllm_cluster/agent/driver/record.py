@@ -1,0 +1,37 @@
+"""What a driver change has done so far, kept on the host so that a run that was cut off can finish."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..folder import Folder
+from ..hardware.tools import text_of
+
+RECORD = "driver.json"
+STATUS = "driver-installer.status"
+LOG = "driver-installer.log"
+UNCHECKED = "driver-unchecked"
+
+
+def boot_id() -> str:
+    return text_of("/proc/sys/kernel/random/boot_id")
+
+
+def read(folder: str) -> dict[str, Any]:
+    """Empty unless a change is under way."""
+    return dict(Folder(folder).read(RECORD, {}))
+
+
+def update(folder: str, **entries: Any) -> None:
+    own = Folder(folder)
+    own.write(UNCHECKED, True)
+    own.write(RECORD, {**read(folder), **entries})
+
+
+def is_unchecked(folder: str) -> bool:
+    """Whether the driver changed after the checks last ran."""
+    return bool(Folder(folder).read(UNCHECKED))
+
+
+def mark_checked(folder: str) -> None:
+    Folder(folder).remove(UNCHECKED)

@@ -1,0 +1,1 @@
+"""Reads cards and their network through the vendors' tools. Each parser is a pure function of text."""

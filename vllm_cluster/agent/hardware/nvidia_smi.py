@@ -1,0 +1,91 @@
+"""NVIDIA cards, as nvidia-smi shows them."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Sequence
+
+from ..report import Refusal
+from ..shell import run
+from . import memory
+from .tools import NotUnderstood, quoted
+
+_ECC = "ecc.errors.uncorrected.volatile.total"
+_GPU_FIELDS = ("index", "uuid", "name", "driver_version", "memory.total", "memory.free", _ECC)
+_PROCESS_FIELDS = ("gpu_uuid", "pid", "process_name")
+_NO_MEMORY = ("[N/A]", "N/A", "[Not Supported]")
+
+
+class Mismatch(Refusal):
+    """The libraries were upgraded under the loaded kernel module."""
+
+
+def read() -> dict[str, Any]:
+    rows = _query("gpu", _GPU_FIELDS)
+    if not rows:
+        raise NotUnderstood("nvidia-smi", "")
+    processes = _query("compute-apps", _PROCESS_FIELDS)
+    return {"driver": rows[0]["driver_version"], "devices": [device(row, processes) for row in rows]}
+
+
+def running_version() -> str:
+    rows = _query("gpu", ("index", "driver_version"))
+    if not rows:
+        raise NotUnderstood("nvidia-smi", "")
+    return rows[0]["driver_version"]
+
+
+def parse_csv(text: str, fields: Sequence[str]) -> list[dict[str, str]]:
+    if "Driver/library version mismatch" in text:
+        raise Mismatch(
+            f"nvidia-smi says {quoted(text)}: the driver's packages changed since the last boot. "
+            "Reboot the host."
+        )
+    # Only the last field, a process's name, can hold a comma.
+    rows = [line.split(", ", len(fields) - 1) for line in text.splitlines() if line.strip()]
+    if any(len(row) != len(fields) for row in rows):
+        raise NotUnderstood("nvidia-smi", text)
+    return [dict(zip(fields, row)) for row in rows if row[0].split(" [")[0] != fields[0]]
+
+
+def device(row: dict[str, str], processes: Sequence[dict[str, str]] = ()) -> dict[str, Any]:
+    if not row["index"].isdigit():
+        raise NotUnderstood("nvidia-smi", ", ".join(row.values()))
+    unified = row["memory.total"] in _NO_MEMORY
+    sizes = [row["memory.total"], row["memory.free"]]
+    # A failing card prints its fault, such as [GPU requires reset], in place of a figure.
+    faults = [] if unified else [size for size in sizes if not re.fullmatch(r"\d+( MiB)?", size)]
+    if unified:
+        host = memory.read()
+        total, free = host["MemTotal"], host["MemAvailable"]
+    else:
+        total, free = (0 if faults else int(size.split()[0]) for size in sizes)
+    errors = int(row[_ECC]) if row.get(_ECC, "").isdigit() else 0
+    health = f"{errors} uncorrected ECC errors" if errors else "OK"
+    return {
+        "id": int(row["index"]),
+        "name": row["name"],
+        "health": faults[0].strip("[]") if faults else health,
+        "total_mib": total,
+        "free_mib": free,
+        "unified": unified,
+        "processes": [
+            {"pid": int(process["pid"]) if process["pid"].isdigit() else 0, "name": process["process_name"]}
+            for process in processes
+            if process["gpu_uuid"] == row.get("uuid")
+        ],
+    }
+
+
+def fabric_states(text: str) -> list[str]:
+    """From `nvidia-smi -q`: whether each card has joined its NVSwitch fabric. Older cards say N/A."""
+    states = re.findall(r"^\s*Fabric\s*\n\s*State\s*:\s*(.+?)\s*$", text, re.MULTILINE)
+    return [state for state in states if state not in ("N/A", "Not Supported")]
+
+
+def _query(subject: str, fields: Sequence[str]) -> list[dict[str, str]]:
+    result = run(["nvidia-smi", f"--query-{subject}={','.join(fields)}", "--format=csv,noheader"])
+    rows = parse_csv(result.stdout if result.ok else result.text, fields)
+    if not result.ok:
+        raise NotUnderstood("nvidia-smi", result.text)
+    return rows

@@ -1,0 +1,55 @@
+"""`vllm-cluster check`."""
+
+import typer
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from ..agent.checks.catalog import ids_for
+from ..plan import Plan
+from ..plan.requests.checks import request
+from ..steps.checks import Survey, survey
+from .common import JsonOption, StackOption, console, load_plan, print_json
+
+# The worst first.
+_STYLES = {"error": "bold red", "warning": "yellow", "waived": "cyan", "skipped": "dim", "ok": "green"}
+
+
+def check(stack: StackOption = None, as_json: JsonOption = False) -> None:
+    """Check the hosts, their drivers and the network between them, as `pulumi up` does. Nothing is changed.
+
+    Exits 1 if a finding would stop `pulumi up`.
+
+    Example: vllm-cluster check --stack ascend
+    """
+    plan = load_plan(stack)
+    result = survey(request(plan))
+    outcomes = _outcomes(plan, result)
+    passed = all(found.level != "error" for found in result.findings)
+    if as_json:
+        print_json({"ok": passed, "hosts": outcomes, "findings": [one._asdict() for one in result.findings]})
+    else:
+        console.print(_table(outcomes))
+        for found in result.findings:
+            console.print(
+                Text.assemble((f"{found.level}: ", _STYLES[found.level]), str(found)), soft_wrap=True
+            )
+    if not passed:
+        raise typer.Exit(1)
+
+
+def _outcomes(plan: Plan, result: Survey) -> dict[str, dict[str, str]]:
+    def outcome(host: str, check_id: str) -> str:
+        levels = {found.level for found in result.findings if (found.host, found.check) == (host, check_id)}
+        levels.add("skipped" if check_id in result.skipped[host] else "ok")
+        return next(level for level in _STYLES if level in levels)
+
+    ids = ids_for(plan.spec.platform, len(plan.nodes) > 1)
+    return {node.name: {check_id: outcome(node.name, check_id) for check_id in ids} for node in plan.nodes}
+
+
+def _table(outcomes: dict[str, dict[str, str]]) -> Table:
+    table = Table("check", *outcomes, box=box.SIMPLE_HEAD)
+    for check_id in next(iter(outcomes.values())):
+        table.add_row(check_id, *(Text(own[check_id], _STYLES[own[check_id]]) for own in outcomes.values()))
+    return table

@@ -1,0 +1,50 @@
+"""The request of the checks step."""
+
+from pathlib import PurePosixPath
+
+from ...platforms import platform_for
+from ..types import Json, Node, Plan
+from .driver import waived_on, wanted
+
+_DEFAULT_MEMORY_SHARE = 0.9
+
+
+def request(plan: Plan) -> Json:
+    spec = plan.spec
+    share = spec.serve.args.get("gpu-memory-utilization")
+    return {
+        "revision": plan.revision,
+        "cluster": plan.cluster,
+        "platform": spec.platform,
+        "image": spec.container.image,
+        "privileged": spec.container.privileged,
+        "shmMib": plan.head.container["shmMib"],
+        "memoryShare": share if isinstance(share, int | float) else _DEFAULT_MEMORY_SHARE,
+        "takeOver": spec.container.take_over,
+        "driver": wanted(plan),
+        "tls": spec.fabric.tls,
+        "waive": spec.checks.waive,
+        "hosts": [node.target() | _needs(plan, node) for node in plan.nodes],
+    }
+
+
+def _needs(plan: Plan, node: Node) -> Json:
+    # `up` makes the agent's folder and the model's.
+    sources = [
+        mount["source"]
+        for mount in node.container["mounts"]
+        if mount["source"] != node.folder and not PurePosixPath(node.weights).is_relative_to(mount["source"])
+    ]
+    of_driver = platform_for(plan.spec).driver_mounts()
+    rdma = {"adapters": node.host.adapters or [], "gidIndex": node.env.get("NCCL_IB_GID_INDEX")}
+    return {
+        "clusterAddress": node.cluster_address,
+        "interface": node.host.interface,
+        "cards": node.cards,
+        "ports": node.ports,
+        "mounts": [source for source in sources if source not in of_driver],
+        "driverMounts": [source for source in sources if source in of_driver],
+        "deviceFiles": node.container["devices"],
+        "rdma": rdma if "NCCL_IB_HCA" in node.env else None,
+        "waived": waived_on(plan, node),
+    }

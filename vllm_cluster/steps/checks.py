@@ -1,0 +1,95 @@
+"""Checks every host, and the network between them, without changing anything."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ..agent.checks import catalog
+from ..remote import Fleet, Session
+from . import between_hosts
+from .compatibility import tag_findings
+from .driver_packages import local_faults
+from .findings import Finding, enforce, from_agents, with_waivers
+from .output import progress
+
+Request = Mapping[str, Any]
+
+
+class Survey(NamedTuple):
+    findings: list[Finding]
+    skipped: dict[str, list[str]]
+    """By host, the checks that could not run there."""
+
+
+def run(request: Request) -> None:
+    enforce(collect(request), [])
+
+
+def collect(request: Request) -> list[Finding]:
+    """Every finding on every host, with the stack's waivers applied."""
+    return survey(request).findings
+
+
+def survey(request: Request) -> Survey:
+    fleet = Fleet(Session(target, progress) for target in request["hosts"])
+    try:
+        return examine(request, fleet, open_first=True)
+    finally:
+        fleet.close()
+
+
+def examine(request: Request, fleet: Fleet, open_first: bool = False) -> Survey:
+    def inspect(session: Session) -> Any:
+        if open_first:
+            session.open()
+        return session.call("checks.host:inspect", host=host_of(request, session.target))
+
+    facts, failures = fleet.attempt(inspect)
+    findings = from_agents({name: seen["findings"] for name, seen in facts.items()})
+    for name, seen in facts.items():
+        findings += _from_here(request, fleet[name].target, seen)
+    if len(facts) > 1:
+        findings += between_hosts.check(request, Fleet(fleet[name] for name in facts), facts)
+    findings = with_waivers(findings, request["waive"]) + list(_unknown_waivers(request))
+    findings += between_hosts.lost(failures)
+    order = [target["name"] for target in request["hosts"]]
+    skipped = {name: _skipped(name, facts) for name in order}
+    return Survey(sorted(findings, key=lambda found: order.index(found.host)), skipped)
+
+
+def host_of(request: Request, target: Mapping[str, Any]) -> dict[str, Any]:
+    """All that the agent needs to know of the stack and of its own host."""
+    shared = {key: value for key, value in request.items() if key != "hosts"}
+    addresses = [other["clusterAddress"] for other in request["hosts"]]
+    return shared | dict(target) | {"addresses": addresses, "spansHosts": len(addresses) > 1}
+
+
+def _skipped(name: str, facts: between_hosts.Facts) -> list[str]:
+    if name not in facts:
+        return sorted(catalog.ALL - {"ssh"})
+    return [*facts[name]["skipped"], *between_hosts.without_peer(name, facts)]
+
+
+def _from_here(request: Request, target: Mapping[str, Any], seen: Mapping[str, Any]) -> Iterator[Finding]:
+    """What needs the table of images or the operator's files."""
+    name = target["name"]
+    yield from from_agents({name: tag_findings(request["platform"], request["image"], seen.get("driver"))})
+    for fault in local_faults(request["driver"]["packages"], seen.get("uploads", [])):
+        yield Finding(name, "driver-package", "error", fault)
+
+
+def _unknown_waivers(request: Request) -> Iterator[Finding]:
+    names = [target["name"] for target in request["hosts"]]
+    known = sorted(catalog.ALL | catalog.PREFLIGHT)
+    for waiver in request["waive"]:
+        host, _, check = waiver.rpartition(":")
+        if host and host not in names:
+            problem = f"names no host. The hosts are {', '.join(names)}."
+        elif check not in known:
+            nearest = difflib.get_close_matches(check, known, n=1)
+            problem = (
+                f"names no check. {f'Did you mean `{nearest[0]}`?' if nearest else 'See docs/checks.md.'}"
+            )
+        else:
+            continue
+        yield Finding(names[0], "waivers", "warning", f"`{waiver}` in checks.waive {problem}")

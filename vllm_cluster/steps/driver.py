@@ -1,0 +1,80 @@
+"""Brings one host to the stack's driver and firmware. A run that is cut off anywhere finishes on the next."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..remote import HostError, Session, connect
+from ..remote.session import Unreachable
+from .driver_packages import local_faults, upload
+from .findings import Finding, enforce, from_agents
+from .output import progress
+
+# A server with terabytes of memory and new firmware takes a long time to boot.
+_BOOT_SECONDS = 30 * 60
+_DEVICE_SECONDS = 5 * 60
+_POLL_SECONDS = 2
+
+
+def run(request: Mapping[str, Any]) -> None:
+    [target] = request["hosts"]
+    host = {key: value for key, value in request.items() if key != "hosts"} | target
+    with connect([target], progress) as fleet:
+        session = fleet.head
+        survey = session.call("driver.change:survey", host=host)
+        _refuse_obstacles(host, survey)
+        if survey["parts"]:
+            _change(session, host, survey)
+        elif not survey["unfinished"]:
+            return
+        _wait(lambda: session.call("driver.change:is_up", host=host), _DEVICE_SECONDS)
+        running = session.call("driver.change:finish", host=host)
+        print(f"{session.name}: {running}, since {time.strftime('%Y-%m-%d %H:%M:%S %z')}")
+
+
+def _refuse_obstacles(host: Mapping[str, Any], survey: Mapping[str, Any]) -> None:
+    faults = local_faults(host["driver"]["packages"], survey["uploads"])
+    findings = from_agents({host["name"]: survey["findings"]})
+    enforce(findings, host["waived"], "The driver was left as it is.")
+    enforce([Finding(host["name"], "driver-package", "error", fault) for fault in faults], [])
+
+
+def _change(session: Session, host: Mapping[str, Any], survey: Mapping[str, Any]) -> None:
+    for part in survey["uploads"]:
+        upload(session, part, host["driver"]["packages"][part])
+    session.call("driver.change:rehearse", host=host, parts=survey["parts"])
+    session.call("control:hold", folder=session.folder, reason="driver")
+    if not session.call("driver.change:install", host=host, parts=survey["parts"]):
+        return
+    if "reboot" not in host["driver"]["allow"]:
+        raise HostError(f"{session.name}: the install is done. Reboot the host, then run `pulumi up` again.")
+    _reboot(session)
+
+
+def _reboot(session: Session) -> None:
+    before = session.call("driver.record:boot_id")
+    progress(f"{session.name}: rebooting")
+    with suppress(Unreachable):
+        session.call("driver.change:reboot")
+    if not _wait(lambda: _boot_id(session) not in (None, before), _BOOT_SECONDS):
+        raise HostError(
+            f"{session.name}: not back {_BOOT_SECONDS // 60} minutes after its reboot. "
+            "Look at its console. When it is up, `pulumi up` finishes the change."
+        )
+
+
+def _boot_id(session: Session) -> str | None:
+    try:
+        return str(session.open().call("driver.record:boot_id", within=30))
+    except Unreachable:
+        return None
+
+
+def _wait(condition: Callable[[], Any], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        if condition():
+            return True
+        time.sleep(_POLL_SECONDS)
+    return False
