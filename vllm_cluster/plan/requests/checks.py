@@ -13,7 +13,6 @@ def request(plan: Plan) -> Json:
     spec = plan.spec
     share = spec.serve.args.get("gpu-memory-utilization")
     return {
-        "revision": plan.revision,
         "cluster": plan.cluster,
         "platform": spec.platform,
         "image": spec.container.image,
