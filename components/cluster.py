@@ -11,6 +11,7 @@ from vllm_cluster.plan.container import digest
 from vllm_cluster.plan.outputs import outputs_of
 from vllm_cluster.plan.requests import driver
 from vllm_cluster.plan.warnings import exposure_warnings
+from vllm_cluster.remote.bundle import zipapp_name
 from vllm_cluster.remote.logins import resolve_logins
 from vllm_cluster.spec import ClusterSpec, parse_spec
 
@@ -53,6 +54,7 @@ class Cluster(pulumi.ComponentResource):
             found = survey(plan, preview=pulumi.runtime.is_dry_run())
         super().__init__("vllm-cluster:index:Cluster", name, None, opts)
         self._label, self._plan, self._drift = name, plan, found.drift
+        self._any_change = f"planning the revision {plan.revision}"
         for warning in [*found.notices, *exposure_warnings(plan), *driver.warnings(plan)]:
             pulumi.log.warn(warning, self)
 
@@ -75,9 +77,8 @@ class Cluster(pulumi.ComponentResource):
         self, hosts: Sequence[Host], hub_token: Secret, registry_token: Secret
     ) -> tuple[Weights, list[pulumi.Resource]]:
         name, plan, reason = self._label, self._plan, self._drift.reason
-        checks = Checks(name, plan, reason(), self, [host.folder for host in hosts])
-        # With any change, so that the agent that stages a revision is of the program that planned it.
-        agents = Agents(name, plan, reason("agent"), self, [checks.command], f"the plan of {plan.revision}")
+        checks = Checks(name, plan, reason(), self, [host.folder for host in hosts], self._any_change)
+        agents = Agents(name, plan, reason("agent"), self, [checks.command], f"packing {zipapp_name()}")
         registry = {"VLLM_CLUSTER_REGISTRY_TOKEN": registry_token}
         images = Images(name, plan, reason("image", "container"), self, [agents.command], secrets=registry)
         hub = {"VLLM_CLUSTER_HUB_TOKEN": hub_token}
@@ -93,7 +94,7 @@ class Cluster(pulumi.ComponentResource):
             for host in hosts
             for command in Driver(host, plan, reason("driver", host=host.node.name), self, after).commands
         ]
-        fabric = Fabric(name, plan, reason("fabric", "driver"), self, [*after, *drivers])
+        fabric = Fabric(name, plan, reason("fabric", "driver"), self, [*after, *drivers], self._any_change)
         stale = reason("weights", "image", "container", "driver")
         return drivers, Preflight(name, plan, stale, self, [fabric.command])
 

@@ -1,4 +1,4 @@
-"""The program's own look at the hosts, before any resource: Commands have no read, and dial nothing in a preview."""
+"""The program's own look at the hosts: Commands have no read, and dial nothing in a preview."""
 
 import atexit
 import getpass

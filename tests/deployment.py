@@ -137,6 +137,34 @@ class Deployment:
         """What the head's supervisor says of the group."""
         return json.loads(self.file(self.plan.head.name, "status.json").read_text())["group"]
 
+    def serves_again(self, starts):
+        """Wait until the head's engine has started that many times, and every rank answers."""
+        eventually(lambda: len(self.starts(self.plan.head.name)) >= starts and self.phase() == "serving", 120)
+        assert all(self.ask(rank=rank) for rank in range(self.plan.spec.serve.parallel.data))
+
+    def phase(self):
+        try:
+            return self.group()["phase"]
+        except (OSError, TypeError):
+            return None
+
+    def pids(self, host, pattern):
+        """Processes of a lab host whose command line holds the pattern."""
+        listing = self.lab.on(host, ["ps", "-eo", "pid=,args="]).stdout.splitlines()
+        return [line.split()[0] for line in listing if pattern in line]
+
+    def kill_engine(self, host):
+        program = "vllm serve" if self.node(host).argv else "ray start"
+        self.lab.on(host, ["kill", "-9", self.pids(host, program)[0]])
+
+    def kill_container(self, host):
+        self.lab.on(host, ["kill", "-9", *self.pids(host, ".pyz supervise")])
+
+    def container_id(self, host):
+        return self.lab.on(
+            host, ["docker", "inspect", "-f", "{{.Id}}", self.node(host).container["name"]]
+        ).stdout
+
     def containers(self, host):
         return self.lab.on(host, ["docker", "ps", "--all", "--format", "{{.Names}}"]).stdout.split()
 

@@ -42,3 +42,28 @@ def hosts(count):
 
 def plan_of(config, stack="test", **options):
     return build_plan(parse_spec(config), cluster_id(PROJECT, stack), **options)
+
+
+def quick_config(count=2, /, **sections):
+    """CPU hosts with a small model, one replica each, whose emulated engine starts at once."""
+    config = {
+        "platform": "cpu",
+        "ssh": {"user": "root"},
+        "hosts": hosts(count),
+        "container": {"image": "vllm-cluster-lab:cpu"},
+        "model": {"path": "/models/small"},
+        "serve": {
+            "parallel": {"data": count},
+            "args": {"max-num-seqs": 16},
+            "env": {"LAB_START_SECONDS": 0.3},
+        },
+    }
+    return merged(config, sections)
+
+
+# Two hosts in each mode that joins hosts.
+PARALLEL = {
+    "data-parallel": {"data": 2},
+    "nnodes": {"data": None, "pipeline": 2},
+    "ray": {"data": None, "pipeline": 2, "backend": "ray"},
+}

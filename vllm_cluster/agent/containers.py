@@ -67,7 +67,7 @@ def _remove(containers: list[dict[str, Any]]) -> None:
 
 
 def _take_back_files(folder: Folder) -> None:
-    """A container that was killed leaves root's files in the cache, and only a container can hand them over."""
+    """A killed container leaves root's files in the cache, and only a container can hand them over."""
     strangers = run(["find", str(folder.path), "!", "-uid", str(os.geteuid()), "-print", "-quit"]).stdout
     image = folder.read(files.STAGED, {}).get("image")
     if strangers and image:

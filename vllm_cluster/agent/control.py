@@ -30,9 +30,8 @@ def next_status(folder: str, known: dict[str, Any] | None, seconds: float) -> di
     return current
 
 
-def staged(folder: str) -> dict[str, Any] | None:
-    own = Folder(folder)
-    return own.read(files.launch_of(own.read(files.STAGED, {}).get("revision", "")))  # type: ignore[no-any-return]
+def staged(folder: str) -> str | None:
+    return dict(Folder(folder).read(files.STAGED, {})).get("revision")
 
 
 def activate(folder: str, revision: str | None, restart: bool = False, fresh: bool = False) -> str:

@@ -33,10 +33,9 @@ def observe(
             **from_hardware.result(),
             **from_docker.result(),
         }
-    staged = control.staged(folder)
     return {
         "drift": {part: reason for part, reason in drift.items() if reason},
-        "staged": staged and staged["revision"],
+        "staged": control.staged(folder),
         "status": control.status(folder),
         "hold": own.read(files.HOLD, {}).get("reason"),
     }

@@ -1,4 +1,4 @@
-"""Packs the agent as a zipapp. The same source gives the same bytes."""
+"""Packs the agent as a zipapp."""
 
 import functools
 import hashlib
@@ -19,15 +19,22 @@ main()
 
 
 @functools.cache
-def zipapp() -> bytes:
+def _files() -> dict[str, bytes]:
     sources = [_PACKAGE / "__init__.py", *sorted((_PACKAGE / "agent").rglob("*.py"))]
     files = {path.relative_to(_PACKAGE.parent).as_posix(): path.read_bytes() for path in sources}
+    return files | {"__main__.py": _MAIN.encode()}
+
+
+@functools.cache
+def zipapp() -> bytes:
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as packed:
-        for name, data in (files | {"__main__.py": _MAIN.encode()}).items():
+        for name, data in _files().items():
             packed.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
     return archive.getvalue()
 
 
 def zipapp_name() -> str:
-    return f"agent-{__version__}-{hashlib.sha256(zipapp()).hexdigest()[:8]}.pyz"
+    """By the source, since compressed bytes differ between builds of zlib."""
+    source = b"\0".join(name.encode() + data for name, data in _files().items())
+    return f"agent-{__version__}-{hashlib.sha256(source).hexdigest()[:8]}.pyz"

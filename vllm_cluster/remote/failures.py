@@ -23,7 +23,8 @@ def explain(settings: Settings, output: str) -> str:
     if denied := next((line for line in said if "Permission denied (" in line), None):
         return (
             f"no key was accepted ({denied}), and passwords are not used. "
-            f"Run `ssh-copy-id {'' if port == '22' else f'-p {port} '}{login}`, or `ssh-add` if your key has a passphrase."
+            f"Run `ssh-copy-id {'' if port == '22' else f'-p {port} '}{login}`, "
+            "or `ssh-add` if your key has a passphrase."
         )
     if "python3" in text and "not found" in text:
         return "python3 is not installed. Install Python 3.7 or later from the host's packages."

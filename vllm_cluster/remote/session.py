@@ -65,7 +65,7 @@ class Session:
         return self
 
     def call(self, function: str, /, *, within: float | None = None, **parameters: Any) -> Any:
-        """Run `module:function` of the agent. Raises HostError if it refuses or takes over `within` seconds."""
+        """Run `module:function` of the agent. Raises HostError if it refuses, or is not done `within`."""
         request = json.dumps({"function": function, "parameters": parameters}) + "\n"
         return self._exchange(request.encode(), within)
 

@@ -68,7 +68,8 @@ class Serve(Section):
     parallel: Parallel = Parallel()
     """The parallel sizes. Their product is the number of cards across all hosts."""
     args: Annotated[dict[str, Any], BeforeValidator(normalise_flags)] = {}
-    """Any `vllm serve` flag. `true` is a switch, `false` its `--no-` form, a map JSON, a list several values."""
+    """Any `vllm serve` flag. `true` is a switch and `false` its `--no-` form.
+    A map becomes JSON, and a list several values."""
     env: Environment = {}
     """Variables for every host's engine."""
     tls: Tls | None = None

@@ -53,7 +53,8 @@ class ClusterSpec(Section):
     observe: bool = True
     """Look at the hosts for drift. Set it to false where `preview` cannot reach them."""
     state_dir: AbsolutePath | None = None
-    """Where hosts keep the agent's folder. Default: `/var/lib/vllm-cluster` for root, else `/home/USER/.vllm-cluster`."""
+    """Where hosts keep the agent's folder.
+    Default: `/var/lib/vllm-cluster` for root, else `/home/USER/.vllm-cluster`."""
 
 
 def parse_spec(config: Mapping[str, Any]) -> ClusterSpec:

@@ -104,7 +104,7 @@ def _aftermath(head: Session, back_to: str | None) -> str:
     if group.get("last_good") == group.get("active"):
         return "The supervisors go on trying, within serve.restartBudget."
     if group.get("last_good"):
-        return "The image, container or members changed, so to go back, restore the old config and run `pulumi up`."
+        return "The image, container or hosts changed. To go back, restore the old config and `pulumi up`."
     return "Mend that, then run `pulumi up` again."
 
 

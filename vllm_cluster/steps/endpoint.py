@@ -11,6 +11,7 @@ from .output import progress, warn
 def run(request: dict[str, Any]) -> None:
     with connect(request["hosts"], progress) as fleet:
         activation.await_supervisors(fleet)
+        revision = fleet.head.call("control:staged", folder=fleet.head.folder)
         fleet.each(
             lambda host: host.call("claims:claim", folder=host.folder, keep_old=True, **host.target["claim"])
         )
@@ -19,10 +20,10 @@ def run(request: dict[str, Any]) -> None:
                 fleet.each(
                     lambda host: host.call("takeover:stop", folder=host.folder, names=request["takeOver"])
                 )
-            activation.activate(fleet, request["revision"], progress)
+            activation.activate(fleet, revision, progress)
         except HostError as failure:
             raise HostError("\n".join([str(failure), *_put_back(fleet)])) from None
-        _settle(fleet, request)
+        _settle(fleet, revision, request["apiKey"])
         if request["rdma"]:
             _warn_of_sockets(fleet)
 
@@ -39,13 +40,13 @@ def _put_back(fleet: Fleet) -> list[str]:
     return [*lines, *map(str, failures.values()), "If you had started vLLM in it by hand, start that again."]
 
 
-def _settle(fleet: Fleet, request: dict[str, Any]) -> None:
+def _settle(fleet: Fleet, revision: str, api_key: bool) -> None:
     fleet.each(
         lambda host: host.call(
             "control:settle",
             folder=host.folder,
-            revision=request["revision"],
-            api_key=request["apiKey"] and host is fleet.head,
+            revision=revision,
+            api_key=api_key and host is fleet.head,
             **host.target["claim"],
         )
     )

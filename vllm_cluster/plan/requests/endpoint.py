@@ -3,7 +3,6 @@ from ..types import Json, Plan
 
 def request(plan: Plan) -> Json:
     return {
-        "revision": plan.revision,
         "apiKey": plan.head.launch["apiKey"],
         "rdma": "NCCL_IB_HCA" in plan.head.env,
         "takeOver": plan.spec.container.take_over,

@@ -1,0 +1,159 @@
+"""Changes to a running service: in place, refused, or rolled back."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from tests.deployment import eventually
+from tests.support import quick_config
+
+pytestmark = pytest.mark.lab
+
+CONFIG = quick_config(container={"mounts": ["/models:/models:ro"]})
+
+
+@pytest.fixture(scope="module")
+def running(deploy_for_module):
+    cluster = deploy_for_module(CONFIG)
+    cluster.up()
+    return cluster
+
+
+@pytest.fixture
+def cluster(running):
+    """Each test changes what serves, or leaves the config as it found it."""
+    yield running
+    assert running.ask()
+
+
+def fails_with(cluster, **sections):
+    good = cluster.config
+    cluster.configure(**sections)
+    printed = cluster.up_fails()
+    cluster.replace_config(good)
+    return printed
+
+
+def test_a_changed_flag_shows_old_and_new_and_keeps_the_containers(cluster):
+    containers = [cluster.container_id(host) for host in ("head", "worker")]
+    cluster.configure(serve={"args": {"max-num-seqs": 128}})
+
+    preview = cluster.preview()
+    cluster.up()
+
+    assert re.search(r"~ max-num-seqs *: 16 => 128", preview)
+    assert "replace" not in preview
+    assert "docker:index" not in preview
+    assert "128" in cluster.starts("worker")[-1]["argv"]
+    assert [cluster.container_id(host) for host in ("head", "worker")] == containers
+    assert re.search(r"Resources:\s+\d+ unchanged", cluster.up())
+
+
+def test_text_reaches_the_engine_byte_for_byte(cluster):
+    text = 'it\'s "a b" $(touch /tmp/ran) `id` \\ ; \n第二行 %s'
+    cluster.configure(
+        model={"name": "模型 one"},
+        serve={"args": {"chat-template": text, "additional-config": {"text": text}}, "env": {"NOTE": text}},
+    )
+
+    cluster.up()
+
+    for host in ("head", "worker"):
+        start = cluster.starts(host)[-1]
+        argv = start["argv"]
+        assert argv[argv.index("--chat-template") + 1] == start["env"]["NOTE"] == text
+        assert json.loads(argv[argv.index("--additional-config") + 1]) == {"text": text}
+        assert not cluster.lab.path(host, "/tmp/ran").exists()
+
+
+def test_a_revision_that_fails_is_diagnosed_and_rolled_back(cluster):
+    good, starts = cluster.plan.revision, len(cluster.starts())
+
+    printed = fails_with(cluster, serve={"env": {"LAB_FAIL_START": "oom"}})
+
+    assert "out of memory" in printed.lower()
+    assert f"Rolled back: the last good revision, {good}" in printed
+    cluster.serves_again(starts + 2)
+    cluster.up()
+    assert len(cluster.starts()) == starts + 2
+    cluster.unchanged()
+
+
+def test_a_stalled_start_fails_with_the_stacks_saved(cluster):
+    starts = len(cluster.starts())
+
+    printed = fails_with(cluster, serve={"env": {"LAB_FAIL_START": "stall"}, "timeouts": {"stall": 3}})
+
+    assert "no progress for 3 s" in printed
+    assert "[stalled-shard-load]" in printed
+    assert "most recent call first" in cluster.file("worker", "logs/engine.log").read_text()
+    cluster.serves_again(starts + 2)
+
+
+def test_a_patch_and_another_model_under_the_same_mount_keep_the_containers(cluster):
+    container, starts = cluster.container_id("head"), len(cluster.starts())
+    original = cluster.lab.path("head", "/models/small/config.json").read_text()
+    cluster.lab.on("head", ["cp", "-r", "/models/small", "/models/other"])
+    cluster.configure(model={"path": "/models/other", "patches": {"config.json": {"torch_dtype": "float32"}}})
+
+    cluster.up()
+
+    view = f"revisions/{cluster.plan.revision}/model/config.json"
+    assert json.loads(cluster.file("worker", view).read_text()) == json.loads(original) | {
+        "torch_dtype": "float32"
+    }
+    assert cluster.lab.path("worker", "/models/other/config.json").read_text() == original
+    assert "/vllm-cluster/model" in cluster.starts()[-1]["argv"]
+
+    cluster.configure(model={"patches": None})
+    cluster.up()
+    assert "/models/other" in cluster.starts()[-1]["argv"]
+    assert (cluster.container_id("head"), len(cluster.starts())) == (container, starts + 2)
+
+
+def test_a_planned_stop_waits_for_running_requests(cluster):
+    cluster.configure(serve={"env": {"LAB_TOKEN_SECONDS": 0.05}})
+    cluster.up()
+    starts = len(cluster.starts())
+    request = cluster.lab.popen(cluster.curl_argv("prefill 8", seconds=60), stdout=subprocess.PIPE)
+    metrics = ["curl", "-s", f"{cluster.plan.origin}/metrics"]
+    eventually(lambda: re.search(r"num_requests_running\{.*\} 1", cluster.lab.run(metrics).stdout))
+
+    assert cluster.cli("restart").returncode == 0
+
+    assert json.loads(request.communicate()[0])["choices"][0]["message"]["content"]
+    assert len(cluster.starts()) == starts + 1
+
+
+def test_a_failed_change_of_container_says_how_to_go_back(cluster):
+    cached = "cache/kept"
+    cluster.file("head", cached).write_text("compiled")
+
+    printed = fails_with(
+        cluster, container={"ulimits": {"stack": 16777216}}, serve={"env": {"LAB_FAIL_START": "crash"}}
+    )
+
+    assert "restore the old config and `pulumi up`" in printed
+    inspect = ["docker", "inspect", "-f", "{{json .HostConfig.Ulimits}}", cluster.plan.head.container["name"]]
+    assert "16777216" in cluster.lab.on("head", inspect).stdout
+    cluster.up()
+    assert cluster.file("head", cached).read_text() == "compiled"
+    assert "going back" in cluster.file("head", "history.json").read_text()
+
+
+def test_a_newer_program_restarts_nothing_and_takes_over_at_the_next_restart(cluster):
+    starts = len(cluster.starts())
+    before = json.loads(cluster.file("worker", "status.json").read_text())["agent"]
+    with (cluster.lab.project / "vllm_cluster/agent/files.py").open("a") as source:
+        source.write("# a later version\n")
+
+    cluster.up()
+
+    assert len(cluster.starts()) == starts
+    newest = cluster.file("worker", "agent.pyz").readlink().name
+    assert newest != before == json.loads(cluster.file("worker", "status.json").read_text())["agent"]
+    cluster.kill_engine("worker")
+    cluster.serves_again(starts + 1)
+    assert json.loads(cluster.file("worker", "status.json").read_text())["agent"] == newest

@@ -1,0 +1,137 @@
+"""With no operator and no Pulumi run, the group restarts once and serves again."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.deployment import eventually
+from tests.support import PARALLEL, quick_config
+
+pytestmark = pytest.mark.lab
+
+WATCHFUL = {"probe": 1, "hang": 4}
+
+
+def config_for(mode):
+    # The engine's core outlives its killed parent, as a real one can.
+    serve = {"timeouts": WATCHFUL, "env": {"LAB_ORPHAN": 1}}
+    if mode == "single":
+        return quick_config(1, serve=serve)
+    return quick_config(serve=serve | {"parallel": PARALLEL[mode]})
+
+
+def reboot_all(cluster, order):
+    for host in order:
+        cluster.lab.crash(host)
+    for host in order:
+        cluster.lab.boot(host)
+
+
+def partition(cluster, host):
+    cluster.lab.fault(host, "partition")
+    eventually(lambda: not cluster.pids(host, "vllm serve") and not cluster.pids(host, "ray start"))
+    cluster.lab.mend(host, "partition")
+
+
+@pytest.mark.parametrize("mode", ["single", *PARALLEL])
+def test_each_fault_costs_one_restart(deploy, mode):
+    cluster = deploy(config_for(mode))
+    cluster.up()
+    names = [node.name for node in cluster.plan.nodes]
+    last = names[-1]
+    processes = {host: len(cluster.pids(host, "vllm")) for host in names}
+    faults = [
+        lambda: cluster.kill_engine(last),
+        lambda: cluster.kill_engine("head"),
+        lambda: cluster.kill_container(last),
+        lambda: cluster.lab.fault("head", "docker-restart"),
+        lambda: cluster.lab.fault(last, "engine-hang"),
+        lambda: reboot_all(cluster, [last]),
+        lambda: reboot_all(cluster, names[::-1]),
+        *([lambda: partition(cluster, last)] if mode != "single" else []),
+    ]
+    for done, fault in enumerate(faults, start=2):
+        fault()
+        cluster.serves_again(done)
+        assert len(cluster.starts()) == done
+    assert {host: len(cluster.pids(host, "vllm")) for host in names} == processes
+    cluster.unchanged()
+
+
+@pytest.fixture(scope="module")
+def cluster(deploy_for_module):
+    serve = {"timeouts": WATCHFUL, "restartBudget": 2, "env": {"LAB_FIRST_REQUEST_SECONDS": 2}}
+    cluster = deploy_for_module(quick_config(serve=serve))
+    cluster.up()
+    return cluster
+
+
+def test_a_prefill_longer_than_the_hang_limit_is_no_hang(cluster):
+    starts = len(cluster.starts())
+
+    assert cluster.ask("prefill 10", seconds=60, rank=1)
+
+    assert (len(cluster.starts()), cluster.phase()) == (starts, "serving")
+
+
+def test_junk_on_the_supervisors_port_disturbs_nothing(cluster):
+    starts = len(cluster.starts())
+    junk = """
+import contextlib, os, socket
+address = ("192.0.2.11", 29400)
+silent = [socket.create_connection(address) for _ in range(100)]
+forged = b'00\\n' + b'0' * 64 + b' {"name": "worker", "phase": "exited"}\\n'
+for data in (os.urandom(4096), b"x" * 5_000_000, b"\\n" * 1000, b"GET / HTTP/1.1\\r\\n\\r\\n", forged):
+    with socket.create_connection(address, timeout=10) as stranger, contextlib.suppress(ConnectionError):
+        stranger.sendall(data)
+        while stranger.recv(4096):
+            pass
+"""
+    cluster.lab.run(["python", "-c", junk], check=True)
+
+    assert cluster.ask(rank=1)
+    assert len(cluster.starts()) == starts
+    cluster.kill_container("worker")
+    cluster.serves_again(starts + 1)
+
+
+def test_missing_weights_keep_the_group_down_with_the_reason_and_spend_nothing(cluster):
+    starts = len(cluster.starts())
+    cluster.lab.on("worker", "mkdir /aside && mv /models/small/*.safetensors /aside")
+    cluster.kill_engine("head")
+
+    eventually(lambda: "worker:" in cluster.group()["detail"] and "safetensors" in cluster.group()["detail"])
+
+    assert (len(cluster.starts()), cluster.group()["failed_starts"]) == (starts, 0)
+    cluster.lab.on("worker", "mv /aside/* /models/small")
+    cluster.serves_again(starts + 1)
+
+
+def test_a_spent_budget_keeps_the_group_down_over_a_reboot_until_up(cluster):
+    starts = len(cluster.starts())
+    cluster.lab.fault("worker", "engine-fails")
+    cluster.kill_engine("worker")
+    eventually(lambda: cluster.phase() == "down")
+    cluster.lab.mend("worker", "engine-fails")
+    reboot_all(cluster, ["head"])
+    eventually(lambda: cluster.cli("status").stdout.count("idle") >= 2)
+
+    status = cluster.cli("status", "--json")
+
+    assert status.returncode == 1
+    assert "2 starts in a row failed" in json.loads(status.stdout)["detail"]
+    assert json.loads(status.stdout)["diagnosis"]["excerpt"]
+    assert len(cluster.starts("worker")) == starts + 2
+    assert "the service is down" in cluster.preview()
+    cluster.up()
+    assert cluster.ask()
+
+
+def test_saturating_load_restarts_nothing(cluster):
+    starts = len(cluster.starts())
+    argv = cluster.curl_argv(seconds=120, tokens=200)
+    requests = [cluster.lab.popen(argv, stdout=subprocess.DEVNULL) for _ in range(100)]
+
+    assert [request.wait() for request in requests] == [0] * 100
+    assert len(cluster.starts()) == starts

@@ -1,0 +1,124 @@
+"""Hosts come, go and change, runs are cut off and state is lost: each converges with no manual clean-up."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from tests.deployment import PULUMI, UP
+from tests.support import PARALLEL, quick_config
+
+pytestmark = pytest.mark.lab
+
+
+@pytest.fixture(scope="module")
+def cluster(deploy_for_module):
+    cluster = deploy_for_module(quick_config())
+    cluster.up()
+    return cluster
+
+
+def converge_on(cluster, members, machines=None):
+    """`members` maps a name in the stack to the last number of its address."""
+    hosts = [{"name": name, "address": f"192.0.2.{number}"} for name, number in members.items()]
+    cluster.configure(hosts=hosts, serve={"parallel": {"data": len(hosts)}})
+    cluster.up()
+    assert all(cluster.ask(rank=rank) for rank in range(len(hosts)))
+    for node, machine in zip(cluster.plan.nodes, machines or members, strict=True):
+        assert cluster.containers(machine) == [node.container["name"]]
+
+
+def assert_clean(cluster, host):
+    assert cluster.containers(host) == []
+    assert not cluster.lab.path(host, "/var/lib/vllm-cluster").exists()
+
+
+def test_adding_a_host_making_it_the_head_and_removing_it(cluster):
+    cluster.lab.add_host("third", "192.0.2.13", weights=False, image=False)
+    converge_on(cluster, {"head": 11, "worker": 12, "third": 13})
+    converge_on(cluster, {"third": 13, "worker": 12, "head": 11})
+    converge_on(cluster, {"head": 11, "worker": 12})
+    assert_clean(cluster, "third")
+
+
+def test_renaming_one_host_and_readdressing_another(cluster):
+    cluster.lab.add_address("worker", "192.0.2.22")
+    converge_on(cluster, {"first": 11, "worker": 22}, machines=["head", "worker"])
+    cluster.unchanged()
+    converge_on(cluster, {"head": 11, "worker": 12})
+
+
+def test_another_mode(cluster):
+    before = cluster.config
+    cluster.configure(serve={"parallel": PARALLEL["ray"]})
+    cluster.up()
+    assert cluster.ask() and cluster.pids("worker", "ray start")
+
+    cluster.replace_config(before)
+    cluster.up()
+    assert cluster.ask(rank=1) and not cluster.pids("worker", "ray start")
+
+
+def start_up_until(cluster, words):
+    process = cluster.lab.popen(UP, stdout=subprocess.PIPE, text=True, start_new_session=True)
+    assert any(all(word in line for word in words) for line in process.stdout)
+    return process
+
+
+@pytest.mark.parametrize(
+    ("stack_kib", "words", "number"),
+    [
+        (9001, ["cluster-handover", "updating"], signal.SIGINT),
+        (9002, ["worker", "-container", "creating replacement"], signal.SIGKILL),
+        (9003, ["cluster-endpoint", "starting"], signal.SIGKILL),
+    ],
+)
+def test_an_interrupted_up_is_finished_by_the_next(cluster, stack_kib, words, number):
+    cluster.configure(container={"ulimits": {"stack": stack_kib * 1024}})
+    process = start_up_until(cluster, words)
+    os.killpg(process.pid, number)
+    process.communicate()
+    if number == signal.SIGKILL:
+        cluster.pulumi("cancel", "--yes")
+
+    cluster.up()
+
+    assert cluster.ask(rank=1)
+    assert cluster.group()["serving"] == cluster.plan.revision
+    cluster.unchanged()
+
+
+def test_a_second_operator_with_separate_state_is_refused(cluster, tmp_path):
+    other = {"PULUMI_BACKEND_URL": f"file://{cluster.lab.project}/other-state?create_dir=true"}
+    cluster.lab.run([*PULUMI, "stack", "init", "--no-select", cluster.stack], env=other, check=True)
+    cluster.configure(serve={"args": {"seed": 1}})
+    first = start_up_until(cluster, ["cluster-checks", "updating"])
+    first.send_signal(signal.SIGSTOP)
+
+    second = cluster.lab.run([*UP, "--stack", cluster.stack], env=other)
+
+    first.send_signal(signal.SIGCONT)
+    first.communicate()
+    assert (first.returncode, second.returncode != 0) == (0, True)
+    assert "is changing this cluster" in second.stdout + second.stderr
+
+
+def test_after_lost_state_up_takes_its_containers_back(cluster):
+    cluster.pulumi("stack", "rm", "--force", "--yes", "--preserve-config")
+    cluster.lab.run([*PULUMI, "stack", "init", cluster.stack], check=True)
+
+    converge_on(cluster, {"head": 11, "worker": 12})
+
+
+def test_forgetting_a_dead_host_lets_up_and_destroy_work(cluster):
+    cluster.lab.crash("worker")
+
+    forgot = cluster.cli("forget", "worker", "--yes")
+
+    assert forgot.returncode == 0, forgot.stderr
+    [backup] = cluster.lab.project.glob("*.backup.json")
+    assert "worker-192.0.2.12" in backup.read_text()
+    converge_on(cluster, {"head": 11})
+    cluster.destroy()
+    assert_clean(cluster, "head")

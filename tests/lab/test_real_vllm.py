@@ -1,0 +1,84 @@
+"""Real vLLM and real Ray, on CPU, across two hosts."""
+
+import json
+import re
+
+import pytest
+
+from tests.deployment import eventually
+from tests.support import PARALLEL, stack_config
+
+pytestmark = [pytest.mark.lab, pytest.mark.real]
+
+# On CPU a pipeline needs the warm-up run that `enforce-eager` skips.
+PIPELINE_ARGS = {
+    "enforce-eager": None,
+    "api-server-count": None,
+    "max-num-batched-tokens": 128,
+    "compilation-config": {"mode": 2, "backend": "eager"},
+}
+
+
+def pipeline(mode):
+    return stack_config("lab", serve={"parallel": PARALLEL[mode], "args": PIPELINE_ARGS})
+
+
+def recovers(cluster, fault):
+    def serving_events():
+        return cluster.file("head", "history.json").read_text().count("serving the revision")
+
+    before = serving_events()
+    fault()
+    eventually(lambda: serving_events() == before + 1, 600)
+    return "Paris" in cluster.ask(seconds=120)
+
+
+def test_data_parallel_guards_every_route_and_survives_the_loss_of_its_worker(deploy):
+    cluster = deploy("lab", engine="real")
+    cluster.set_secret("apiKey", "sk-real-0123456789")
+
+    cluster.up()
+
+    assert all("Paris" in cluster.ask(rank=rank, seconds=120) for rank in (0, 1))
+    log = cluster.file("head", "logs/engine.log").read_text()
+    assert cluster.api_key not in log
+    routes = dict(re.findall(r"Route: (\S+), Methods: (\w+)", log))
+    assert {"/invocations", "/tokenize", "/health"} <= set(routes)
+    status = ["curl", "-s", "-o", "/dev/null", "-w", "%{http_code}", "-g"]
+    answers = {
+        path: cluster.lab.run(
+            [*status, "-X", method.replace("HEAD", "GET"), cluster.plan.origin + path]
+        ).stdout
+        for path, method in (routes | {"/metrics": "GET"}).items()
+    }
+    assert {path: code for path, code in answers.items() if code != "401"} == {
+        "/health": "200",
+        "/metrics": "200",
+    }
+    assert json.loads(cluster.cli("status", "--json").stdout)["load"]["waiting"] == 0
+    assert recovers(cluster, lambda: cluster.kill_engine("worker"))
+
+
+def test_nnodes_survives_a_power_cut_of_its_head(deploy):
+    cluster = deploy(pipeline("nnodes"), engine="real")
+
+    cluster.up()
+
+    assert "Paris" in cluster.ask(seconds=120)
+    assert recovers(cluster, lambda: (cluster.lab.crash("head"), cluster.lab.boot("head")))
+
+
+def test_ray_answers_and_is_benchmarked_by_vllm_itself(deploy):
+    cluster = deploy(pipeline("ray"), engine="real")
+
+    cluster.up()
+
+    assert "Paris" in cluster.ask(seconds=120)
+    bench = cluster.cli(
+        "bench", "--concurrency", "2", "--input-tokens", "16", "--output-tokens", "4", "--json"
+    )
+    assert bench.returncode == 0, bench.stderr
+    [row] = json.loads(bench.stdout)
+    assert row["tool"] == "vllm bench serve" and row["tokens_per_second"] > 0
+    cluster.destroy()
+    assert not cluster.pids("worker", "raylet")

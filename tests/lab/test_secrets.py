@@ -1,0 +1,57 @@
+"""The API key and the tokens stay out of sight, and the endpoint can speak TLS."""
+
+import pytest
+
+from tests.support import PARALLEL, quick_config
+
+pytestmark = pytest.mark.lab
+
+SECRETS = {"apiKey": "sk-first-0123456789", "hubToken": "hf-0123456789abc", "registryToken": "reg-0123456789"}
+CERTIFICATE = (
+    "openssl req -x509 -newkey ed25519 -nodes -subj /CN=head -keyout /etc/key.pem -out /etc/cert.pem"
+)
+
+
+def everything_visible(cluster):
+    lab = cluster.lab
+    texts = [cluster.pulumi("stack", "export"), cluster.pulumi("stack", "output"), cluster.preview()]
+    texts += [cluster.cli(*command).stdout for command in (["logs"], ["status", "--json"])]
+    texts += [path.read_text(errors="replace") for path in lab.project.glob(".pulumi/**/*") if path.is_file()]
+    for node in cluster.plan.nodes:
+        name = node.container["name"]
+        public_files = f"find {node.folder} -type f -perm /077 -exec cat {{}} + | tr -cd '[:print:]'"
+        for command in ("ps -ewwo args", f"docker inspect {name}", f"docker logs {name} 2>&1", public_files):
+            texts.append(lab.on(node.name, command).stdout)
+    return "\n".join(texts)
+
+
+def test_secrets_show_nowhere_and_the_key_rotates_in_one_up(deploy):
+    tls = {"certFile": "/etc/cert.pem", "keyFile": "/etc/key.pem"}
+    cluster = deploy(quick_config(serve={"parallel": PARALLEL["ray"], "tls": tls}))
+    cluster.lab.on("head", CERTIFICATE)
+    for key, value in SECRETS.items():
+        cluster.set_secret(key, value)
+
+    printed = cluster.up()
+
+    assert cluster.outputs()["url"].startswith("https://")
+    assert cluster.outputs()["apiKey"] == SECRETS["apiKey"]
+    assert cluster.ask()
+    token = cluster.file("worker", "token").read_text()
+    visible = printed + everything_visible(cluster)
+    assert "supervise" in visible
+    assert [secret for secret in [*SECRETS.values(), token] if secret in visible] == []
+    assert {cluster.file("head", name).stat().st_mode & 0o777 for name in ("token", "api-key")} == {0o600}
+    assert not cluster.file("worker", "api-key").exists()
+
+    cluster.set_secret("apiKey", "sk-second-0123456789")
+    assert "sk-second" not in cluster.preview() + cluster.up()
+    assert cluster.ask()
+    cluster.api_key = SECRETS["apiKey"]
+    assert not cluster.ask()
+
+    cluster.pulumi("config", "rm", "apiKey")
+    cluster.api_key = None
+    assert "Anyone who can reach" in cluster.up()
+    assert cluster.ask()
+    assert not cluster.file("head", "api-key").exists()

@@ -1,0 +1,85 @@
+"""Hosts are shared: with other stacks, and with containers that someone started by hand."""
+
+import json
+
+import pytest
+
+from tests.deployment import eventually
+from tests.support import merged, quick_config
+
+pytestmark = pytest.mark.lab
+
+
+def on_cards(devices, port):
+    return quick_config(
+        1,
+        platform="ascend",
+        hosts=[{"name": "head", "address": "192.0.2.11", "devices": devices}],
+        container={"image": "quay.io/ascend/vllm-ascend:v0.18.0rc1"},
+        serve={"port": port, "parallel": {"tensor": 2}},
+    )
+
+
+def test_stacks_share_a_host_and_take_turns_on_the_same_cards(deploy):
+    first = deploy(on_cards("0-1", 8000))
+    first.up()
+    second = first.beside("second", on_cards("1-2", 8000))
+
+    refusal = second.up_fails()
+    assert f"claimed by the cluster {first.plan.cluster}" in refusal
+
+    second.replace_config(on_cards("4-5", 8001))
+    second.up()
+    assert first.ask() and second.ask()
+    seen = second.lab.on("head", ["docker", "exec", second.plan.head.container["name"], "ls", "/dev"]).stdout
+    assert [name for name in seen.split() if name[-1].isdigit() and "davinci" in name] == [
+        "davinci4",
+        "davinci5",
+    ]
+
+    assert first.cli("stop").returncode == 0
+    first.lab.crash("head")
+    first.lab.boot("head")
+    eventually(second.ask)
+    assert not first.ask()
+    assert "stopped on purpose" in first.unchanged()
+
+    second.replace_config(on_cards("0-1", 8000))
+    second.up()
+    refused = first.cli("start")
+    assert refused.returncode == 1 and second.plan.cluster in refused.stderr
+    second.destroy()
+    assert first.cli("start").returncode == 0
+    assert first.ask()
+    first.unchanged()
+
+
+def test_a_manual_container_is_named_then_taken_over_and_put_back_on_failure(deploy):
+    config = quick_config(1)
+    cluster = deploy(config)
+    run = ["docker", "run", "-d", "--name", "by-hand", "--restart", "always", "--network", "host"]
+    serve = ["vllm", "serve", "/models/small", "--served-model-name", "small"]
+    cluster.lab.on(
+        "head", [*run, "-v", "/models:/models", "--entrypoint", "", config["container"]["image"], *serve]
+    )
+    eventually(cluster.ask)
+
+    def manual():
+        [found] = json.loads(cluster.lab.on("head", ["docker", "inspect", "by-hand"]).stdout)
+        return found["State"]["Running"], found["HostConfig"]["RestartPolicy"]["Name"]
+
+    assert "by-hand" in cluster.up_fails()
+    assert cluster.ask()
+
+    consent = merged(config, {"container": {"takeOver": ["by-hand"]}})
+    cluster.replace_config(merged(consent, {"serve": {"env": {"LAB_FAIL_START": "crash"}}}))
+    assert "put back the container by-hand" in cluster.up_fails()
+    assert manual() == (True, "always")
+    eventually(cluster.ask)
+
+    cluster.replace_config(consent)
+    cluster.up()
+    assert manual() == (False, "no")
+    assert cluster.ask()
+    cluster.destroy()
+    assert cluster.containers("head") == ["by-hand"]

@@ -1,0 +1,37 @@
+"""Every shipped stack file, unedited, from nothing to a completion and back to nothing."""
+
+import pytest
+
+from tests.support import RUNBOOK_STACKS
+
+pytestmark = pytest.mark.lab
+
+
+@pytest.mark.parametrize("name", RUNBOOK_STACKS)
+def test_a_shipped_stack_serves_stays_unchanged_and_leaves_nothing(deploy, name):
+    cluster = deploy(name)
+    lab, plan = cluster.lab, cluster.plan
+    if name == "ascend-single":
+        lab.fault("head", "card-busy", 2)
+
+    printed = cluster.up()
+
+    assert "loading weights" in printed
+    outputs = cluster.outputs()
+    assert (outputs["url"], outputs["model"]) == (plan.url, plan.spec.model.served_name)
+    assert outputs["nodes"] == {node.name: node.role for node in plan.nodes}
+    assert '"choices"' in lab.run(["sh", "-c", outputs["curl"]], check=True).stdout
+    [start] = cluster.starts("head")
+    assert start["argv"][-len(plan.head.argv) + 1 :] == plan.head.argv[1:]
+    assert start["env"]["GLOO_SOCKET_IFNAME"].startswith("eth")
+    cluster.unchanged()
+    cluster.unchanged("--refresh")
+
+    cluster.destroy()
+
+    for node in plan.nodes:
+        assert cluster.containers(node.name) == []
+        assert not lab.path(node.name, "/var/lib/vllm-cluster").exists()
+        assert lab.path(node.name, f"{node.weights}/config.json").exists()
+        assert lab.on(node.name, ["docker", "image", "inspect", plan.spec.container.image]).stdout
+        assert "vllm" not in lab.on(node.name, ["ps", "-eo", "args"]).stdout
