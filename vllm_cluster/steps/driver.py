@@ -24,10 +24,12 @@ def run(request: Mapping[str, Any]) -> None:
         session = fleet.head
         survey = session.call("driver.change:survey", host=host)
         _refuse_obstacles(host, survey)
-        if survey["parts"]:
-            _change(session, host, survey)
-        elif not survey["unfinished"]:
+        if not survey["parts"] and not survey["unfinished"]:
             return
+        if survey["parts"]:
+            _install(session, host, survey)
+        if "reboot" in survey["parts"] or session.call("driver.change:awaits_reboot", host=host):
+            _reboot(session, host)
         _wait(lambda: session.call("driver.change:is_up", host=host), _DEVICE_SECONDS)
         running = session.call("driver.change:finish", host=host)
         print(f"{session.name}: {running}, since {time.strftime('%Y-%m-%d %H:%M:%S %z')}")
@@ -36,23 +38,22 @@ def run(request: Mapping[str, Any]) -> None:
 def _refuse_obstacles(host: Mapping[str, Any], survey: Mapping[str, Any]) -> None:
     faults = local_faults(host["driver"]["packages"], survey["uploads"])
     findings = from_agents({host["name"]: survey["findings"]})
+    findings += [Finding(host["name"], "driver-package", "error", fault) for fault in faults]
     enforce(findings, host["waived"], "The driver was left as it is.")
-    enforce([Finding(host["name"], "driver-package", "error", fault) for fault in faults], [])
 
 
-def _change(session: Session, host: Mapping[str, Any], survey: Mapping[str, Any]) -> None:
+def _install(session: Session, host: Mapping[str, Any], survey: Mapping[str, Any]) -> None:
     for part in survey["uploads"]:
         upload(session, part, host["driver"]["packages"][part])
     session.call("driver.change:rehearse", host=host, parts=survey["parts"])
     session.call("control:hold", folder=session.folder, reason="driver")
-    if not session.call("driver.change:install", host=host, parts=survey["parts"]):
-        return
+    session.call("driver.change:install", host=host, parts=survey["parts"])
+
+
+def _reboot(session: Session, host: Mapping[str, Any]) -> None:
     if "reboot" not in host["driver"]["allow"]:
         raise HostError(f"{session.name}: the install is done. Reboot the host, then run `pulumi up` again.")
-    _reboot(session)
-
-
-def _reboot(session: Session) -> None:
+    session.call("driver.change:refuse_strangers", host=host)
     before = session.call("driver.record:boot_id")
     progress(f"{session.name}: rebooting")
     with suppress(Unreachable):

@@ -38,16 +38,25 @@ def rehearse(host: dict[str, Any], parts: list[str]) -> None:
     record.update(host["folder"], started=True)
 
 
-def install(host: dict[str, Any], parts: list[str]) -> bool:
-    """Installs those of `parts` that are still needed, in their order. True if a reboot must follow."""
+def install(host: dict[str, Any], parts: list[str]) -> None:
+    """Installs those of `parts` that are still needed, in their order."""
     with Folder(host["folder"]).lock(LOCK) as lock:
         for part in parts:
             found = _state(host)
             change = next((change for change in _needed(host, found) if change.part == part), None)
             if change and part != "reboot":
                 _install(host, change, found, lock)
-        found = _state(host)
-    return "reboot" in parts or found.awaits_reboot
+
+
+def awaits_reboot(host: dict[str, Any]) -> bool:
+    return _state(host).awaits_reboot
+
+
+def refuse_strangers(host: dict[str, Any]) -> None:
+    """Asked again before each act, since a job can start at any moment."""
+    strangers = [] if "driver-in-use" in host["waived"] else list(obstacles.strangers_on_cards(host))
+    if strangers:
+        raise Refusal(" ".join(strangers))
 
 
 def reboot() -> None:
@@ -68,7 +77,10 @@ def is_up(host: dict[str, Any]) -> bool:
 def finish(host: dict[str, Any]) -> str:
     """Verifies the change, and returns what the host now runs."""
     folder, found = host["folder"], _state(host)
-    if host["platform"] == "nvidia" and found.driver.running and state.has_nvswitch():
+    has_manager = (
+        host["platform"] == "nvidia" and state.has_nvswitch() and "fabric-manager" not in found.lacks
+    )
+    if has_manager and found.driver.running:
         _systemctl("enable", "--now", _FABRIC_MANAGER)
     Folder(folder).remove(record.RECORD)
     packages.discard_uploads(folder)
@@ -89,17 +101,23 @@ def _state(host: dict[str, Any]) -> State:
 
 
 def _needed(host: dict[str, Any], found: State) -> list[Change]:
-    return needed(host["platform"], found, host["driver"]["version"], host["driver"]["firmware"])
+    wanted = host["driver"]
+    return needed(
+        host["platform"],
+        found,
+        wanted["version"],
+        wanted["firmware"],
+        lambda one: one.check not in host["waived"],
+    )
 
 
 def _install(host: dict[str, Any], change: Change, found: State, lock: int) -> None:
     folder = host["folder"]
     # A bare host's firmware shows only once it has a driver, and may turn out to be newer.
-    refusals = [obstacles.lacking_consent(host, change)]
-    if "driver-in-use" not in host["waived"]:
-        refusals += obstacles.strangers_on_cards(host)
-    for refusal in filter(None, refusals):
+    refusal = obstacles.lacking_consent(host, change)
+    if refusal:
         raise Refusal(refusal)
+    refuse_strangers(host)
     argv = installers.command(host, change.part, found)
     progress(f"installing the {change.part}: {change.reason}")
     Folder(folder).remove(record.STATUS)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from ..hardware import versions
 
@@ -40,18 +40,25 @@ _COMPANIONS = {
 }
 
 
-def needed(platform: str, state: State, driver: str | None, firmware: str | None) -> list[Change]:
-    """In the order in which they must happen."""
+def needed(
+    platform: str,
+    state: State,
+    driver: str | None,
+    firmware: str | None,
+    will_happen: Callable[[Change], bool] = lambda change: True,
+) -> list[Change]:
+    """In the order in which they must happen. No reboot follows an install that will not."""
     changes = [_driver(platform, state, driver), _firmware(state, firmware)]
     # Huawei's order: a first install needs the driver to reach the cards, an upgrade flashes them first.
     if state.driver.installed and state.interrupted != "driver":
         changes.reverse()
     installs = [change for change in changes if change]
-    # Docker finds the toolkit only when it starts, and restarting it stops every container as a reboot does.
-    reboot = _reboot(state, firmware, bool(installs) or "toolkit" in state.lacks)
     for part in state.lacks:
         reason, check = _COMPANIONS[part]
         installs.append(Change(part, reason, ("install",), check))
+    # The toolkit too: Docker finds it only when it starts, and that stops every container as a reboot does.
+    coming = any(change.part != "fabric-manager" and will_happen(change) for change in installs)
+    reboot = _reboot(state, firmware, coming)
     return installs + ([Change("reboot", reboot, ("reboot",), "driver-reboot")] if reboot else [])
 
 
@@ -98,6 +105,7 @@ def _reboot(state: State, firmware: str | None, installs: bool) -> str | None:
     installed, running = state.driver
     if installed and running and not versions.same(installed, running):
         return f"driver {installed} is installed, but {running} runs until a reboot"
-    if firmware and state.firmware.running and not versions.same(state.firmware.running, firmware):
-        return f"firmware {firmware} is installed, but {state.firmware.running} runs until a reboot"
+    installed, running = state.firmware
+    if firmware and running and versions.same(installed, firmware) and not versions.same(running, firmware):
+        return f"firmware {firmware} is installed, but {running} runs until a reboot"
     return "the driver was changed, and the host has not been rebooted since" if state.awaits_reboot else None

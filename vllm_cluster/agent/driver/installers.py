@@ -21,11 +21,10 @@ _REBOOT_NEEDED = 2
 _INSTALL_SECONDS = 3600
 
 
-def program_for(platform: str, part: str) -> str:
+def programs_for(platform: str, parts: list[str]) -> list[str]:
     """What sudoers must allow."""
-    if part == "reboot":
-        return "systemctl"
-    return "bash" if platform == "ascend" else "apt-get" if which("apt-get") else "dnf"
+    installer = "bash" if platform == "ascend" else "apt-get" if which("apt-get") else "dnf"
+    return ["systemctl"] if parts == ["reboot"] else [installer, "systemctl"]
 
 
 def replaces_driver(wanted: str | None, found: State) -> bool:

@@ -24,12 +24,14 @@ _BUILD_TOOLS = {"gcc": "gcc", "make": "make", "dkms": "dkms", "lspci": "pciutils
 def review(host: dict[str, Any], found: State) -> tuple[list[Change], list[dict[str, Any]]]:
     """The changes that will be made, and the findings against those that are needed."""
     wanted = host["driver"]
-    changes = needed(host["platform"], found, wanted["version"], wanted["firmware"])
+    changes = needed(
+        host["platform"],
+        found,
+        wanted["version"],
+        wanted["firmware"],
+        lambda one: not lacking_consent(host, one),
+    )
     refusals = {change: lacking_consent(host, change) for change in changes}
-    installs = [change for change in changes if change.part != "reboot"]
-    if installs and all(refusals[change] for change in installs):
-        # No reboot follows an install that will not happen.
-        changes = changes if found.mismatch else installs
     findings = [finding(change.check, str(refusals[change])) for change in changes if refusals[change]]
     planned = [change for change in changes if not refusals[change]]
     return planned, findings + (list(_obstacles(host, found, planned)) if planned else [])
@@ -81,7 +83,7 @@ def _obstacles(host: dict[str, Any], found: State, planned: list[Change]) -> Ite
     parts = [change.part for change in planned]
     for message in strangers_on_cards(host):
         yield finding("driver-in-use", message)
-    for program in sorted({installers.program_for(host["platform"], part) for part in parts}):
+    for program in installers.programs_for(host["platform"], parts):
         try:
             as_root([program])
         except Refusal as refusal:

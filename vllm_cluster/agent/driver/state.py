@@ -54,7 +54,10 @@ def _ascend(firmware: str | None, first_card: int | None) -> State:
     boards = _boards(first_card)
     odd = [board for board in boards if firmware and not versions.same(board["firmware"], firmware)]
     running = (odd or boards or [{}])[0]
-    return State(*(Versions(ascend_installed(part), running.get(part)) for part in ("driver", "firmware")))
+    return State(
+        driver=Versions(ascend_installed("driver"), running.get("driver")),
+        firmware=Versions(ascend_installed("firmware"), running.get("firmware")),
+    )
 
 
 def _boards(first_card: int | None) -> list[dict[str, str]]:

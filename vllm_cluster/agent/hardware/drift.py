@@ -42,7 +42,7 @@ def _driver(
     waived: Sequence[str],
 ) -> str | None:
     found = state.read(platform, folder, first_card=cards[0] if cards else None)
-    for change in needed(platform, found, driver, firmware):
+    for change in needed(platform, found, driver, firmware, lambda one: one.check not in waived):
         if change.check not in waived:
             return change.reason
     return "a driver change is unfinished" if folder and record.read(folder) else None

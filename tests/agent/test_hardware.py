@@ -1,0 +1,209 @@
+"""Reading cards, through small scripts that stand in for the vendors' tools."""
+
+import os
+
+import pytest
+
+from vllm_cluster.agent.checks import daemon, files, network, nvidia, ports, probe
+from vllm_cluster.agent.hardware import devices, drift, npu_smi, nvidia_smi, rdma, readiness
+from vllm_cluster.agent.hardware.holders import Holders
+from vllm_cluster.agent.report import Refusal
+
+TWO_DIES = """\
+| npu-smi 25.5.2    Version: 25.5.2 |
+| NPU  Name      | Health       | Power(W) Temp(C) Hugepages-Usage(page)|
+| Chip Phy-ID    | Bus-Id       | AICore(%) Memory-Usage(MB) HBM-Usage(MB) |
+| 3    Ascend910 | OK           | 150.0  30  0 / 0 |
+| 0    6         | 0000:0A:00.0 | 0  0 / 0  3000 / 65536 |
+| 3    Ascend910 | Warning      | -  30  0 / 0 |
+| 1    7         | 0000:0B:00.0 | 0  0 / 0  60000/ 65536 |
+| NPU  Chip      | Process id   | Process name | Process memory(MB) | Process id in container |
+| 3    1         | 4242         | python3      | 57000              | 17 |
+"""
+
+
+@pytest.fixture
+def tool(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+
+    def write(name, script):
+        (tmp_path / name).write_text(f"#!/bin/sh\ncd '{tmp_path}'\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+
+    return write
+
+
+def gpus(*free_mib):
+    rows = [f"{n}, GPU-{n}, NVIDIA H800, 570.86.15, 81559 MiB, {free}, 0" for n, free in enumerate(free_mib)]
+    return 'case $1 in --query-gpu*) echo "{}";; esac'.format("\n".join(rows))
+
+
+def levels(findings):
+    return [(found["check"], found["level"]) for found in findings]
+
+
+def test_a_process_belongs_to_its_die():
+    first, second = npu_smi.parse_info(TWO_DIES)["devices"]
+    assert (first["id"], first["processes"]) == (6, [])
+    assert (second["id"], second["free_mib"], second["processes"][0]["pid"]) == (7, 5536, 4242)
+    assert not devices.is_broken(second)
+
+
+@pytest.mark.parametrize(
+    "text", ["", "segfault", TWO_DIES.replace("60000/ 65536", "").replace("0  0 / 0  ", ""), TWO_DIES[:330]]
+)
+def test_a_damaged_table_is_refused(text):
+    with pytest.raises(Refusal, match="no usable answer"):
+        npu_smi.parse_info(text)
+
+
+@pytest.mark.parametrize("script", ["echo ERR", "true", "echo 'No devices were found'; exit 6"])
+def test_nvidia_smi_without_a_table_is_refused(tool, script):
+    tool("nvidia-smi", script)
+    with pytest.raises(Refusal, match="no usable answer"):
+        devices.read("nvidia")
+
+
+def test_readiness_names_renumbered_cards_by_the_hosts_numbers(tool):
+    tool("nvidia-smi", gpus("81000 MiB", "900 MiB"))
+    assert "GPU 5 is still held" in readiness.prepare("nvidia", [4, 5], None, True)
+    assert readiness.prepare("nvidia", [4, 5], None, True, waived=["cards-free"]) is None
+    assert readiness.prepare("nvidia", [0], None, True) is None
+    assert "only 2 of GPU 0, 1, 2" in readiness.prepare("nvidia", [0, 1, 2], None, True)
+    tool("nvidia-smi", gpus("[GPU requires reset]"))
+    assert "GPU requires reset" in readiness.prepare("nvidia", [0], None, True)
+
+
+def test_a_tool_that_cannot_run_does_not_keep_the_service_down(tool, capsys):
+    tool("nvidia-smi", "echo 'Failed to initialize NVML: Unknown Error'; exit 255")
+    assert readiness.prepare("nvidia", [0], None, True) is None
+    assert "Unknown Error" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="the supervisor is root")
+def test_a_reset_tls_switch_is_drift_and_is_corrected_before_a_start(tool, tmp_path):
+    (tmp_path / "switch").write_text("1")
+    tool("npu-smi", "exit 1")
+    tool("hccn_tool", 'if [ "$4" = -s ]; then printf "$6" >switch; else echo "tls switch[$(cat switch)]"; fi')
+    assert drift.read("ascend", [3], None, None, False, True) == {
+        "driver": None,
+        "fabric": "TLS is on on NPU 3",
+    }
+    assert drift.read("ascend", [3], None, None, False, False)["fabric"] is None
+    assert readiness.prepare("ascend", [3], False, True, waived=["cards-present"]) is None
+    assert drift.read("ascend", [3], None, None, False, True)["fabric"] is None
+
+    (tmp_path / "tls.json").write_text("true")
+    assert drift.read("ascend", [3], None, None, None, True, str(tmp_path))["fabric"] == "TLS is off on NPU 3"
+    tool("hccn_tool", 'echo "tls switch[1]"')
+    assert "cannot change that" in readiness.prepare("ascend", [3], False, True, waived=["cards-present"])
+
+
+def test_a_changed_driver_is_drift(tool):
+    tool("nvidia-smi", "echo '0, 570.86.15'")
+    tool("nvidia-container-runtime-hook", "")
+    tool("nv-fabricmanager", "echo 'Fabric Manager version is : 570.86.15'")
+    assert drift.read("nvidia", [0], "570", None, None, True)["driver"] is None
+    assert "570.86.15 is installed" in drift.read("nvidia", [0], "580", None, None, True)["driver"]
+    assert drift.read("nvidia", [0], "580", None, None, True, waived=["driver-version"])["driver"] is None
+
+
+def test_hidden_processes_count_as_ours_only_on_our_containers_cards(tool):
+    inspected = (
+        '[{"Id": "abc", "Name": "/old", "State": {"Running": true}, "Config": {"Labels": null},'
+        ' "HostConfig": {"Devices": [{"PathOnHost": "/dev/davinci1"}]}}]'
+    )
+    tool("docker", f"case $1 in ps) echo abc;; container) echo '{inspected}';; esac")
+    full = {"total_mib": 65536, "free_mib": 100, "processes": []}
+    assert Holders("ours", ["old"]).of_card("ascend", {"id": 1, **full}) is None
+    assert "65436 MiB in use" in Holders("ours", ["old"]).of_card("ascend", {"id": 2, **full})
+    assert "perhaps in the container old" in Holders("ours").of_card("ascend", {"id": 1, **full})
+
+
+def test_the_fastest_infiniband_is_chosen():
+    port = rdma.Port
+    found = [port("store", True, 100, True), port("a", True, 400, True), port("dark", False, 400, True)]
+    assert rdma.choose([*found, port("roce", True, 800, False)], "eth0") == ["a"]
+    assert rdma.choose(found[2:], "eth0") == []
+
+
+@pytest.fixture
+def roce(tool, tmp_path, monkeypatch):
+    """Two cabled RoCE ports in sysfs. Only the first has an address, at GID 4."""
+    tool("ibstat", "exit 127")
+    monkeypatch.setattr(rdma, "SYSFS", tmp_path / "sys")
+    for name in ("rocep1", "roceP2"):
+        port = tmp_path / "sys" / name / "ports/1"
+        (port / "gids").mkdir(parents=True)
+        for file, text in (
+            ("state", "4: ACTIVE"),
+            ("rate", "200 Gb/sec (2X NDR)"),
+            ("link_layer", "Ethernet"),
+        ):
+            (port / file).write_text(text)
+        (port / "gids/3").write_text(":".join(["0000"] * 8))
+    (tmp_path / "sys/rocep1/ports/1/gids/4").write_text("0000:" * 5 + "ffff:c000:0215")
+
+
+def test_roce_without_an_address_is_left_out(roce):
+    assert rdma.adapters("eth0") == ["rocep1"]
+
+
+@pytest.mark.parametrize(
+    "index, expected", [(None, []), ("3", ["error"]), ("", ["error"]), ("4", ["warning"])]
+)
+def test_report_gid_index_drift(roce, index, expected):
+    found = nvidia.check_rdma({"rdma": {"adapters": [], "gidIndex": index}}, {})
+    assert levels(found) == [("rdma-gid", level) for level in expected]
+
+
+def test_report_acs_hang():
+    listing = (
+        "16:00.0 PCI bridge: Broadcom\n\t\tACSCtl:\tSrcValid+ TransBlk-\n\n"
+        "17:00.0 PCI bridge: Broadcom\n\t\tACSCap:\tSrcValid+\n\t\tACSCtl:\tSrcValid- TransBlk-\n"
+    )
+    assert nvidia.bridges_with_acs(listing) == ["16:00.0"]
+
+
+@pytest.mark.parametrize(
+    "free, available, expected", [(90, 95, []), (10, 95, ["warning"]), (10, 50, ["error"])]
+)
+def test_report_spark_page_cache(free, available, expected):
+    found = nvidia.judge_memory({"MemTotal": 100, "MemFree": free, "MemAvailable": available}, 0.8)
+    assert levels(found) == [("page-cache", level) for level in expected]
+
+
+@pytest.mark.parametrize("driver, expected", [("systemd", [("cgroup-driver", "warning")]), ("cgroupfs", [])])
+def test_report_daemon_reload_loses_gpus(tool, tmp_path, driver, expected):
+    info = f'{{"ServerVersion": "27", "DockerRootDir": "{tmp_path}", "CgroupDriver": "{driver}"}}'
+    tool("docker", f"[ $1 != info ] || echo '{info}'")
+    host = {"platform": "nvidia", "privileged": False, "folder": f"{tmp_path}/own", "cards": [], "ports": {}}
+    assert levels(daemon.check(host)) == expected
+
+
+def test_report_proxy_catches_localhost():
+    env = {"HTTP_PROXY": "http://proxy.example.com", "no_proxy": "localhost, 192.0.2.0/24,192.0.2.11"}
+    assert network.caught_by_proxy(env, ["192.0.2.11", "192.0.2.12"]) == ["192.0.2.12", "127.0.0.1"]
+    assert network.caught_by_proxy({**env, "no_proxy": "*"}, ["192.0.2.12"]) == []
+    assert network.caught_by_proxy({}, ["192.0.2.12"]) == []
+
+
+def test_a_folder_in_place_of_a_drivers_file(tmp_path):
+    for name in ("npu-smi", "lib64"):
+        (tmp_path / name).mkdir()
+    [found] = files.check_mounts([f"{tmp_path}/npu-smi", f"{tmp_path}/lib64"], of_driver=True)
+    assert "npu-smi is a folder" in found["message"]
+
+
+def test_fabric_states():
+    text = "    Fabric\n        State   : In Progress\n    Fabric\n        State   : N/A\n"
+    assert nvidia_smi.fabric_states(text) == ["In Progress"]
+
+
+def test_a_probe_listens_only_until_it_is_stopped():
+    [port] = probe.listen("127.0.0.1", [])
+    with open("/proc/net/tcp") as table:
+        assert port in ports.parse_listeners(table.read())
+    assert probe.dial("127.0.0.1", [["127.0.0.1", port]]) == [None]
+    probe.stop()
+    assert probe.dial("127.0.0.1", [["127.0.0.1", port]]) == ["Connection refused"]

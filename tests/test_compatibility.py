@@ -1,0 +1,94 @@
+"""Images against drivers, hosts against each other, and the list of checks."""
+
+import re
+
+import pytest
+
+from tests.support import ROOT, plan_of, stack_config
+from vllm_cluster.agent.checks import catalog
+from vllm_cluster.plan.requests import checks, driver
+from vllm_cluster.steps import between_hosts
+from vllm_cluster.steps.compatibility import TABLE, image_findings, tag_findings
+
+REQUIRES = {"CUDA_VERSION": "12.4.1", "NVIDIA_REQUIRE_CUDA": "cuda>=12.4 brand=tesla,driver>=535,driver<536"}
+
+
+def summary(findings):
+    return " ".join(f"{found['level']}: {found['message']}" for found in findings)
+
+
+@pytest.mark.parametrize(
+    ("tag", "version", "expected"),
+    [
+        ("v0.18.0rc1-openeuler", "25.5.2", "^$"),
+        ("v0.18.0", "25.0.rc1.1", "^warning.*paired with driver 25.5.2"),
+        ("v0.18.0-a3", "24.1.0.3", "^error.*needs driver 25.0"),
+        ("v0.12.0rc1", "25.2.0", "^warning.*reported to have crashed"),
+        ("v0.12.0rc1", "24.1.0", "^warning.*paired with driver 25.3.RC1"),
+        ("v0.13.0rc3", "25.5.0", "CANN 8.5.1"),
+        ("v0.13.0", "25.5.0", "^$"),
+        ("v0.23.0", "25.0.rc1.1", "^error.*CANN 9.1.0"),
+        ("v0.23.0rc1", "25.0.rc1.1", "^warning.*CANN 9.0.1"),
+        ("main", "25.5.2", "^warning.*not in the table"),
+        ("v0.35.0rc1", "25.5.2", "^warning.*not in the table"),
+    ],
+)
+def test_ascend_images(tag, version, expected):
+    assert re.search(expected, summary(tag_findings("ascend", f"quay.io/ascend/vllm-ascend:{tag}", version)))
+
+
+@pytest.mark.parametrize(
+    ("env", "version", "expected"),
+    [
+        (REQUIRES, "570.86.15", "^$"),
+        (REQUIRES, "530.30.02", "^error.*NVIDIA_REQUIRE_CUDA"),
+        (REQUIRES, "535.230.02", "^warning.*paired"),
+        ({"CUDA_VERSION": "13.0.3"}, "575.57.08", "^error.*needs driver 580"),
+        ({"CUDA_VERSION": "12.2.0"}, "530.30.02", "^warning.*not in the table"),
+        ({}, "570.86.15", "^warning.*names no CUDA"),
+    ],
+)
+def test_report_driver_too_old(env, version, expected):
+    assert re.search(expected, summary(image_findings("nvidia", "an-image", env, version)))
+
+
+def test_an_nvidia_tag_refuses_before_the_pull():
+    assert "needs driver 580" in summary(tag_findings("nvidia", "vllm/vllm-openai:v0.24.0", "570.86.15"))
+    assert tag_findings("nvidia", "vllm/vllm-openai:v0.24.0-cu129", "570.86.15") == []
+
+
+def test_every_row_names_its_sources():
+    for row in [*TABLE["ascend"], *TABLE["reported"], TABLE["cuda"]]:
+        assert row["sources"] and set(row["sources"]) <= set(TABLE["sources"])
+
+
+@pytest.mark.parametrize(("page", "ids"), [("checks", catalog.ALL), ("preflight", catalog.PREFLIGHT)])
+def test_every_check_is_documented(page, ids):
+    assert (
+        set(re.findall(r"^\| `([\w-]+)` \| (?:error|warning)", (ROOT / f"docs/{page}.md").read_text(), re.M))
+        == ids
+    )
+
+
+def test_the_host_that_differs_from_most_is_named():
+    [found] = between_hosts.differences({"a": {"mtu": 1500}, "b": {"mtu": 9000}, "c": {"mtu": 9000}})
+    assert (found.host, found.check) == ("a", "mtu")
+
+
+def test_two_cards_with_one_address():
+    facts = {"a": {"npus": [[0, "192.0.2.1"], [1, None]]}, "b": {"npus": [[4, "192.0.2.1"], [5, None]]}}
+    [found] = between_hosts.duplicate_card_addresses(facts)
+    assert "NPU 4 has the address 192.0.2.1, and so has a's NPU 0" in found.message
+    assert between_hosts.ping_pairs("b", ["a", "b"], facts) == [[4, "192.0.2.1", "a's NPU 0"]]
+
+
+def test_without_consent_there_is_no_driver_step():
+    plan = plan_of(stack_config("ascend"))
+    assert (driver.request(plan, plan.head), driver.warnings(plan)) == (None, [])
+    [warning] = driver.warnings(plan_of(stack_config("ascend", driver={"allow": ["install", "reboot"]})))
+    assert "reboot the host" in warning and "downgrade" not in warning
+
+
+def test_folders_that_up_makes_need_not_exist():
+    config = stack_config("ascend", container={"mounts": ["/data:/data", "/srv/x:/x"]})
+    assert checks.request(plan_of(config))["hosts"][0]["mounts"] == ["/etc/localtime", "/srv/x"]
