@@ -15,7 +15,7 @@ NEW, OLD, FIRMWARE, OLD_FIRMWARE = "25.5.2", "25.2.0", "7.8.0.7.220", "7.7.0.6.2
 def test_versions_order():
     ordered = ["23.0.7", "24.1.rc2", "24.1.RC2.2", "24.1.rc3", "24.1.0", "24.1.0.3", "25.0.rc1.1", "25.2.0"]
     ordered += ["25.3.rc1.b020", "25.3.RC1", "25.5.2", "25.10.0", "26.0.rc1"]
-    assert sorted(ordered[::-1], key=versions.order) == ordered
+    assert all(map(versions.older, ordered, ordered[1:]))
     assert versions.same("25.3.RC1", "25.3.rc1") and versions.older("v0.13.0rc3", "0.13.0")
     assert versions.in_branch("580.65.06", "580") and not versions.in_branch("580.65.06", "580.6")
 

@@ -172,6 +172,15 @@ def test_a_power_cut_in_an_install_is_finished(outdated):
     assert "driver 25.5.2, firmware 7.8.0.7.220" in receipt(change(outdated))
 
 
+def test_a_run_that_is_cut_off_in_the_reboot_is_finished_without_another(outdated):
+    before, mark = boot_id(outdated), outdated.lab.path("head", "/run/lab/up")
+    cut_off(outdated, lambda: not mark.exists())
+    eventually(lambda: outdated.lab.run(["ssh", "root@192.0.2.11", "docker", "version"]).returncode == 0)
+    rebooted = boot_id(outdated)
+    assert "driver 25.5.2, firmware 7.8.0.7.220" in receipt(change(outdated))
+    assert before != rebooted == boot_id(outdated) and len(installs(outdated)) == 2
+
+
 def test_without_consent_to_reboot_the_run_after_a_manual_one_only_verifies(outdated):
     outdated.configure(driver={"allow": ["install"]}, checks={"waive": ["driver-reboot"]})
     before = boot_id(outdated)

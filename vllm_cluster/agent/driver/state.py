@@ -55,7 +55,8 @@ def _ascend(firmware: str | None, first_card: int | None) -> State:
     odd = [board for board in boards if firmware and not versions.same(board["firmware"], firmware)]
     running = (odd or boards or [{}])[0]
     return State(
-        driver=Versions(ascend_installed("driver"), running.get("driver")),
+        # version.info may be closed to the login user, which must not pass for a bare host.
+        driver=Versions(ascend_installed("driver") or running.get("driver"), running.get("driver")),
         firmware=Versions(ascend_installed("firmware"), running.get("firmware")),
     )
 
