@@ -37,7 +37,12 @@ def args(**flags):
 
 @pytest.mark.parametrize("stack", [name for name in RUNBOOK_STACKS if name != "ascend"])
 def test_shipped_stacks_pass(deploy, stack):
-    done = deploy(stack, pulumi=False).step("preflight")
+    c = deploy(stack, pulumi=False)
+    for node in c.plan.nodes if stack == "spark" else []:
+        # A Spark's GPU has the system's memory, and a lab host has this machine's.
+        resize = "sed 's/^MemTotal:.*/MemTotal: 126000000 kB/' /proc/meminfo > /run/meminfo"
+        c.lab.on(node.name, f"{resize} && mount --bind /run/meminfo /proc/meminfo")
+    done = c.step("preflight")
     assert done.returncode == 0, output_of(done)
     warned = {line.rpartition("[")[2].rstrip("]") for line in done.stdout.splitlines()}
     expected = {"h800": {"ray-auth"}, "spark": {"ray-auth"}, "ascend-deepseek": {"rank-probe"}}
@@ -52,7 +57,7 @@ def test_the_image_is_asked_once_and_no_container_is_left(preflight, shared):
 
 def test_bad_flags_are_all_named_from_the_cache(preflight):
     preflight(True)
-    output = preflight(False, serve=args(max_modle_len=1, dtype="bfloat", seed="many", device="npu"))
+    output = preflight(False, serve=args(max_modle_len=1, dtype="bfloat61", seed="many", device="npu"))
     assert ASKED not in output
     assert output.count("there is no --max-modle-len. The nearest is --max-model-len.") == 1
     assert "The nearest is bfloat16" in output

@@ -6,6 +6,7 @@ from typing import Any
 from .. import fit
 from ..fit import Problem, engine
 from ..remote import HostError, Session, connect
+from .compatibility import image_findings
 from .findings import Finding, enforce
 from .output import progress
 
@@ -65,8 +66,6 @@ def _of_host(request: Json, host: Json, seen: Json) -> Iterator[Finding]:
     name, start, driver = host["name"], seen["start"], seen["devices"].get("driver")
     found = seen["model"]["findings"] + start["findings"]
     if request["platform"] == "nvidia" and driver:
-        from .compatibility import image_findings
-
         found += image_findings("nvidia", host["container"]["image"], start["imageEnv"], driver)
     yield from (Finding(name, **one) for one in found)
     hidden = [] if start["files"] is None else sorted(set(seen["model"]["files"]) - set(start["files"]))
