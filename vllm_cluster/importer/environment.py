@@ -1,0 +1,72 @@
+"""Which variables a stack keeps."""
+
+import re
+from typing import Any
+
+from ..spec.derived import DERIVED_VARIABLES, SECRET_VARIABLES, variable_faults
+from .hosts import host_name
+from .nodes import Node
+from .notes import Notes
+from .values import is_placeholder, number
+
+# A script's own variable is no business of the engine's, unless it is one of these.
+_FOR_ENGINE = re.compile(
+    r"(VLLM|NCCL|HCCL|GLOO|RAY|OMP|MKL|UCX|CUDA|ASCEND|PYTORCH|TORCH|HF|TRANSFORMERS)_(?!.*(IMAGE|CONTAINER|HOST)$).*"
+)
+_CREDENTIAL = re.compile(r"(^|_)(TOKEN|KEY|PASS|PASSWD|PASSWORD|SECRET|CREDENTIALS)$", re.IGNORECASE)
+_OF_THE_MACHINE = re.compile(r"PATH|HOME|USER|(?i:(https?|all|no)_proxy)")
+
+
+def note_secret(key: str, what: str, notes: Notes) -> None:
+    notes.add("secret", f"{what} is not in the file. Run: pulumi config set --secret {key}")
+
+
+def variables_for(nodes: list[Node], used: set[str], notes: Notes) -> list[dict[str, Any]]:
+    """Those of all hosts, then for each worker those that it sets otherwise."""
+    shared, *others = (_kept(node.env, used, notes) for node in nodes)
+    own = [{name: value for name, value in env.items() if shared.get(name) != value} for env in others]
+    for index, (env, extra) in enumerate(zip(others, own, strict=True), start=1):
+        worker = host_name(index)
+        for name, value in extra.items():
+            head = f"{shared[name]} on the head" if name in shared else "not set on the head"
+            notes.add("differs", f"{name} is {head} and {value} on {worker}. Each keeps its own")
+        settings = [*shared, *(name for name in nodes[0].env if name.endswith("_SOCKET_IFNAME"))]
+        if missing := [name for name in settings if name not in env and name not in nodes[index].env]:
+            notes.add("differs", f"only the head sets {', '.join(missing)}. Now {worker} does too")
+    return [shared, *own]
+
+
+def _kept(env: dict[str, str], used: set[str], notes: Notes) -> dict[str, Any]:
+    kept = {}
+    for name, value in env.items():
+        if name in SECRET_VARIABLES:
+            note_secret(
+                SECRET_VARIABLES[name], "the API key" if "API_KEY" in name else "the hub's token", notes
+            )
+        elif name in DERIVED_VARIABLES:
+            notes.add("derived", f"{name}, from {DERIVED_VARIABLES[name]}")
+        elif reason := _reason_to_drop(name, value, used):
+            notes.add(
+                "left out", f"the variable {name if name.isidentifier() else 'without a name'}: {reason}"
+            )
+        else:
+            kept[name] = number(value) if str(number(value)) == value != "None" else value
+    return kept
+
+
+def _reason_to_drop(name: str, value: str, used: set[str]) -> str | None:
+    if (
+        _CREDENTIAL.search(name)
+        or re.search(r"://[^/\s]*@", value)
+        or any(variable_faults("", {name: value}))
+    ):
+        return "it holds a secret. Put that in a file, and add it to container.mounts"
+    if _OF_THE_MACHINE.fullmatch(name):
+        return "it belongs to the author's machine. Add it to serve.env if the engine needs it"
+    if (
+        is_placeholder(value)
+        or not name.isidentifier()
+        or re.search("[\u4e00-\u9fff]", value.partition("/")[0])
+    ):
+        return "it has no real value. Add it to serve.env if the engine needs it"
+    return "only the script uses it" if name in used and not _FOR_ENGINE.fullmatch(name) else None

@@ -1,0 +1,107 @@
+"""Finds the shell in a text that may be mostly prose, and joins the lines of each statement."""
+
+import re
+from collections.abc import Iterator
+
+from .notes import ImportRefused, Notes, Place
+from .repair import repaired
+from .words import is_open, without_comment
+
+SHEBANG = "#!"
+
+_PROGRAMS = (
+    "sudo|nohup|exec|env|time|setsid|numactl|taskset|stdbuf|timeout|uv|export|declare|readonly|local|unset|"
+    r"docker|podman|nerdctl|ssh|bash|sh|python[\d.]*|vllm|ray|cd|source|if|then|else|elif|fi|case|esac|for|do|"
+    r"pip3?|sed|sysctl|ulimit|hccn_tool|apt|apt-get|yum|git|mkdir|echo|sleep|set|tmux|screen|eval"
+)
+_SHELL = re.compile(
+    rf"\s*(?:(?:[\w./~$-]*/)?(?:{_PROGRAMS})(?:\s|;|$)|[A-Za-z_]\w*\+?=|\S+\.(?:sh|run)(?:\s|$)|\. /)"
+)
+_LAUNCH = re.compile(
+    r"\b(?:docker|podman|nerdctl)\s+run\b|\bvllm\s+serve\b|\bvllm\.entrypoints|\bray\s+start\b"
+)
+_SERVE = re.compile(r"\bvllm\s+serve\b|\bvllm\.entrypoints")
+_FLAG = re.compile(r"\s*--?[A-Za-z]")
+_FLAG_IN_PROSE = re.compile(r"[：，。；]|^\s*\S+( \S+)?:\s|( [A-Za-z]+){4}")
+_MOST_LINES = 500
+_MOST_UNCLOSED = 20
+_LONGEST_LINE = 100_000
+
+
+def statements(text: str, place: Place, notes: Notes, nested: bool = False) -> Iterator[tuple[Place, str]]:
+    """A nested text is the argument of `bash -c` or `ssh`: all of it is shell, and it is on one place."""
+    raw = text.split("\n")
+    if max(map(len, raw)) > _LONGEST_LINE:
+        raise ImportRefused(f"{place}: a line has over {_LONGEST_LINE} characters. Keep only the commands.")
+    lines, faults = zip(*map(repaired, raw), strict=True)
+    start = unclosed = 0
+    while start < len(lines):
+        here, end = place if nested else Place(place.file, start + 1), start
+        if lines[start].startswith(SHEBANG):
+            yield here, SHEBANG
+        elif _SHELL.match(lines[start]) or (nested and lines[start].strip()):
+            statement, end, joins = _gather(lines, start)
+            if is_open(statement):
+                end, unclosed = start, unclosed + 1
+                if unclosed > _MOST_UNCLOSED:
+                    raise ImportRefused(f"{here}: too many lines open a quote and never close it. Mend them.")
+                if _LAUNCH.search(statement.partition("\n")[0]):
+                    notes.ask(f"{here}: this command has a quote that is never closed. Close it.")
+            else:
+                found = [(index, fault) for index in range(start, end + 1) for fault in faults[index]]
+                for index, fault in found + joins:
+                    notes.add("repaired", fault, place if nested else Place(place.file, index + 1))
+                yield here, statement
+        elif re.match(r"\s*--[a-z]", lines[start]) and not _FLAG_IN_PROSE.search(lines[start]):
+            notes.add("left out", "flags that belong to no command", here)
+        elif "config.json" in lines[start]:
+            notes.add("check", "the text speaks of a model's config.json. Edits go in model.patches", here)
+        start = end + 1
+
+
+def _gather(lines: tuple[str, ...], start: int) -> tuple[str, int, list[tuple[int, str]]]:
+    text, end = lines[start], start
+    joins: list[tuple[int, str]] = []
+    while end - start < _MOST_LINES:
+        if is_open(text):
+            if end + 1 == len(lines):
+                break
+            end += 1
+            text += "\n" + lines[end]
+            continue
+        text = without_comment(text)
+        continued = text.endswith("\\")
+        following = _next_with_content(lines, end)
+        adjacent = all(line.strip() for line in lines[end + 1 : following])
+        if following == len(lines) or not _belongs(text, lines[following], continued, adjacent):
+            joins += [(end, "a backslash with nothing after it")] if continued else []
+            return text.removesuffix("\\"), end, joins
+        text, line = text.removesuffix("\\"), lines[following]
+        glued = not text[-1:].isspace() and not line[0].isspace()
+        if not continued:
+            joins.append((end, "a missing backslash"))
+        elif following > end + 1:
+            joins.append((end + 1, "a blank line or a comment inside a command"))
+        elif glued and _FLAG.match(line):
+            joins.append((end, "a backslash glued to a value"))
+        text += " " + line if line.startswith("-") or not adjacent else line
+        end = following
+    return text, end, joins
+
+
+def _next_with_content(lines: tuple[str, ...], index: int) -> int:
+    later = range(index + 1, len(lines))
+    return next((at for at in later if lines[at].strip()[:1] not in ("", "#")), len(lines))
+
+
+def _belongs(text: str, line: str, continued: bool, adjacent: bool) -> bool:
+    if not continued:
+        is_flag = _FLAG.match(line) and not _FLAG_IN_PROSE.search(re.sub(r"'.*'|\".*\"|#.*", "", line))
+        return bool(is_flag and _LAUNCH.search(text) and (adjacent or line.endswith("\\")))
+    if _FLAG.match(line):
+        return True
+    if line.lstrip().startswith(("```", "~~~")) or not line.lstrip()[0].isascii():
+        return False
+    if _SERVE.search(text):
+        return adjacent and not (_LAUNCH.search(line) or line.startswith("export "))
+    return True
