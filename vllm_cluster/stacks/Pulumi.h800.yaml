@@ -1,0 +1,1 @@
+../../Pulumi.h800.yaml

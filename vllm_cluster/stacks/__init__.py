@@ -1,0 +1,1 @@
+"""The shipped stack files, and their JSON Schema, as the wheel carries them."""
