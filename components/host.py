@@ -40,7 +40,8 @@ class Host(Component):
             ssh_opts=ssh.options(node.ssh),
             opts=self.child(),
         )
-        self.register_outputs({})
+        # `vllm-cluster forget` finds the host in the state by this.
+        self.register_outputs({"host": node.name})
 
     def agent(
         self,

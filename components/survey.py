@@ -1,19 +1,14 @@
 """The program's own look at the hosts: Commands have no read, and dial nothing in a preview."""
 
 import atexit
-import getpass
 import os
-import socket
-import threading
-import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from vllm_cluster.agent.lease import SILENCE_SECONDS
 from vllm_cluster.plan import Plan
 from vllm_cluster.plan.requests import observe
 from vllm_cluster.remote import Fleet, HostError, Session
 from vllm_cluster.remote.identity import Identity, identity_of, require_live_agent
+from vllm_cluster.remote.lease import hold_lease
 from vllm_cluster.remote.ssh import is_placeholder
 from vllm_cluster.steps.drift import Drift, judge
 
@@ -68,7 +63,8 @@ def _for_preview(plan: Plan, fleet: Fleet) -> Survey:
 def _for_update(plan: Plan, fleet: Fleet) -> Survey:
     try:
         identities = fleet.each(_log_in)
-        _hold_lease(plan.cluster, fleet)
+        # Until this program exits, which is after its last resource is created or updated.
+        hold_lease(plan.cluster, fleet)
     except HostError as error:
         raise HostError(f"{error}\nNothing was changed.") from None
     return _observe(plan, fleet, identities) if plan.spec.observe else Survey(identities)
@@ -87,30 +83,6 @@ def _observe(plan: Plan, fleet: Fleet, identities: dict[str, Identity]) -> Surve
     )
     drift = judge(plan.revision, plan.head.name, seen)
     return Survey(identities, drift, [*map(str, failures.values()), *drift.notices])
-
-
-def _hold_lease(cluster: str, fleet: Fleet) -> None:
-    """Until this program exits, which is after its last resource is created or updated."""
-    holder = f"{getpass.getuser()}@{socket.gethostname()}"
-
-    def take(host: Session) -> None:
-        host.call("lease:take", cluster=cluster, holder=holder)
-
-    def keep(host: Session) -> None:
-        while True:
-            time.sleep(SILENCE_SECONDS / 6)
-            try:
-                take(host)
-            except HostError:
-                # A driver change reboots the host.
-                with suppress(HostError):
-                    take(host.open())
-
-    # The head first, or two operators could each win a host and both be refused.
-    take(fleet.head)
-    fleet.each(take)
-    for host in fleet:
-        threading.Thread(target=keep, args=(host,), daemon=True).start()
 
 
 def _require_plain_environment() -> None:

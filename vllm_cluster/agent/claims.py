@@ -47,7 +47,17 @@ def claim(folder: str, cards: list[int], ports: list[int], keep_old: bool = Fals
 
 
 def release(folder: str) -> None:
-    Folder(folder).remove(CLAIM)
+    own = Folder(folder)
+    held = own.read(CLAIM, {})
+    if held and "released" not in held:
+        own.write(CLAIM, {"released": held})
+
+
+def reclaim(folder: str) -> None:
+    """What the deployed revision needs, which the stack file may no longer say."""
+    released = Folder(folder).read(CLAIM, {}).get("released")
+    if released:
+        claim(folder, **released)
 
 
 def _other_folders(own: Path) -> list[Path]:

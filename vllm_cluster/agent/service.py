@@ -23,16 +23,8 @@ def active(folder: str) -> dict[str, Any]:
     return dict(launch)
 
 
-def where(folder: str) -> dict[str, str]:
-    return {
-        "origin": _api(folder).origin,
-        "model": _api(folder).model,
-        "path": active(folder)["model"]["path"],
-    }
-
-
 def verify(folder: str) -> None:
-    api, patience = _api(folder), active(folder)["timeouts"]["hang"]
+    api, patience = api_of(folder), active(folder)["timeouts"]["hang"]
 
     def ask(rank: int) -> None:
         try:
@@ -45,7 +37,7 @@ def verify(folder: str) -> None:
 
 
 def load(folder: str, seconds: float) -> dict[str, float] | None:
-    api = _api(folder)
+    api = api_of(folder)
     try:
         before, started = api.metrics(), time.monotonic()
         time.sleep(seconds)
@@ -64,13 +56,13 @@ def chat(folder: str, messages: list[dict[str, str]], max_tokens: int | None) ->
     """Sends each piece of the answer as progress, in JSON."""
     body = {"messages": messages, **({"max_tokens": max_tokens} if max_tokens else {})}
     try:
-        for event in _api(folder).stream("/v1/chat/completions", body, {}, timeout=600):
+        for event in api_of(folder).stream("/v1/chat/completions", body, {}, timeout=600):
             for choice in event.get("choices", []):
                 progress(json.dumps(choice.get("delta", {})))
     except EngineError as error:
         raise Refusal(f"the endpoint did not answer: {error}. See `vllm-cluster status`.") from None
 
 
-def _api(folder: str) -> Api:
+def api_of(folder: str) -> Api:
     launch = active(folder)
     return Api(launch, Folder(folder).read_text(files.API_KEY) if launch["apiKey"] else None)

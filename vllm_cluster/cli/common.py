@@ -11,10 +11,9 @@ from rich.console import Console
 
 from ..plan import Node, Plan, build_plan, cluster_id
 from ..plan.requests import endpoint
-from ..remote import Fleet, connect
+from ..remote import Fleet, Session, connect
 from ..remote.logins import resolve_logins
-from ..spec import SpecError, load_stack_file
-from ..spec.errors import Fault
+from ..spec import load_stack_file
 from .stacks import find_stack_file, stack_names
 
 console = Console(highlight=False)
@@ -47,7 +46,7 @@ def node_called(plan: Plan, name: str | None) -> Node:
         if name in (None, node.name):
             return node
     names = ", ".join(node.name for node in plan.nodes)
-    raise SpecError([Fault("--host", f"the stack has no host `{name}`. Name one of {names}.")])
+    raise bad_input("--host", f"the stack has no host `{name}`. Name one of {names}.")
 
 
 def targets(plan: Plan, host: str | None = None) -> list[dict[str, Any]]:
@@ -63,3 +62,19 @@ def connected(plan: Plan, host: str | None = None) -> Iterator[Fleet]:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def bad_input(what: object, problem: str) -> typer.Exit:
+    notes.print(f"{what}: {problem}")
+    return typer.Exit(2)
+
+
+@contextmanager
+def reachable(plan: Plan, host: str | None = None) -> Iterator[tuple[Fleet, dict[str, str]]]:
+    """The hosts that answer, and why each of the others does not."""
+    fleet = Fleet(map(Session, targets(plan, host)))
+    try:
+        opened, failures = fleet.attempt(Session.open)
+        yield Fleet(opened.values()), {name: str(failure) for name, failure in failures.items()}
+    finally:
+        fleet.close()

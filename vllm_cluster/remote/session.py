@@ -44,6 +44,8 @@ class Session:
         self.folder: str = target["folder"]
         self.clock_ahead = 0.0
         """Seconds by which the host's clock is ahead of ours."""
+        self.wanted = False
+        """Opened, and not closed on purpose since."""
         self._on_progress = on_progress
         self._process: subprocess.Popen[bytes] | None = None
         self._calling = threading.Lock()
@@ -51,7 +53,8 @@ class Session:
 
     def open(self, timeout: float = _LOGIN_SECONDS) -> "Session":
         """Connect, or connect again."""
-        self.close()
+        self._disconnect()
+        self.wanted = True
         self._logs = tempfile.TemporaryDirectory(prefix="vllm-cluster-")
         boot = ["python3", "-IS", "-c", _BOOT.format(size=len(zipapp()))]
         argv = ssh.command(self.target["ssh"], boot, log=f"{self._logs.name}/ssh")
@@ -75,6 +78,10 @@ class Session:
         return path.read_text(errors="replace") if path.exists() else ""
 
     def close(self) -> None:
+        self.wanted = False
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         if self._process:
             self._process.terminate()
             self._process.wait()
@@ -109,7 +116,7 @@ class Session:
         except queue.Empty:
             message, output = None, "no answer in time"
         if message is None:
-            self.close()
+            self._disconnect()
             raise Unreachable(f"{self.name}: {explain(self.target['ssh'], output)}")
         return message
 

@@ -1,0 +1,55 @@
+"""`vllm-cluster bench`."""
+
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+
+from .common import JsonOption, StackOption, bad_input, connected, console, load_plan, print_json
+
+_REQUESTS_PER_CLIENT = 4
+
+
+def bench(
+    stack: StackOption = None,
+    concurrency: Annotated[str, typer.Option(help="Numbers of simultaneous requests.")] = "1,4,16",
+    input_tokens: Annotated[int, typer.Option(min=1, help="The length of each prompt.")] = 256,
+    output_tokens: Annotated[int, typer.Option(min=1, help="The length of each answer.")] = 128,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure first-token time and throughput, with vLLM's own benchmark where the image has it.
+
+    This loads the live service.
+
+    Example: vllm-cluster bench --stack ascend --concurrency 1,8,64
+    """
+    levels = [int(level) if level.strip().isdecimal() else 0 for level in concurrency.split(",")]
+    if not all(0 < level <= 4096 for level in levels):
+        raise bad_input(
+            "--concurrency", f"`{concurrency}` is no list of numbers from 1 to 4096. Write 1,4,16."
+        )
+    plan = load_plan(stack)
+    with connected(plan, plan.head.name) as fleet:
+        rows = [
+            fleet.head.call(
+                "bench:measure",
+                folder=plan.head.folder,
+                container=plan.head.container,
+                load={
+                    "concurrency": level,
+                    "requests": level * _REQUESTS_PER_CLIENT,
+                    "input_tokens": input_tokens,
+                    "output_tokens": output_tokens,
+                },
+            )
+            for level in levels
+        ]
+    if as_json:
+        print_json(rows)
+        return
+    table = Table("Concurrency", "First token, median (ms)", "Tokens/s", "Measured by", box=box.SIMPLE_HEAD)
+    for row in rows:
+        figures = f"{row['first_token_ms']:.0f}", f"{row['tokens_per_second']:.1f}"
+        table.add_row(str(row["concurrency"]), *figures, row["tool"])
+    console.print(table)

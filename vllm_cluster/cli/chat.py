@@ -1,0 +1,54 @@
+"""`vllm-cluster chat`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from ..remote import connect
+from .common import JsonOption, StackOption, load_plan, notes, print_json, targets
+
+
+def chat(
+    message: Annotated[str | None, typer.Argument(help="One question. Without it, a conversation.")] = None,
+    stack: StackOption = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Talk to the model. It goes over SSH, so it needs neither the API key nor a route to the endpoint.
+
+    Example: vllm-cluster chat --stack lab "What is the capital of France?"
+    """
+    plan = load_plan(stack)
+    pieces: list[str] = []
+
+    def show(line: str) -> None:
+        delta = json.loads(line.partition(": ")[2])
+        pieces.append(delta.get("content") or "")
+        if not as_json:
+            notes.print(delta.get("reasoning") or delta.get("reasoning_content") or "", end="", style="dim")
+            print(pieces[-1], end="", flush=True)
+
+    messages = []
+    with connect(targets(plan, plan.head.name), show) as fleet:
+        for question in [message] if message else _questions():
+            pieces.clear()
+            messages.append({"role": "user", "content": question})
+            fleet.head.call(
+                "service:chat", folder=fleet.head.folder, messages=messages, max_tokens=max_tokens
+            )
+            messages.append({"role": "assistant", "content": "".join(pieces)})
+            if as_json:
+                print_json(messages[-1])
+            else:
+                print()
+
+
+def _questions() -> Iterator[str]:
+    with suppress(EOFError):
+        while True:
+            if question := input("> " if sys.stdin.isatty() else "").strip():
+                yield question

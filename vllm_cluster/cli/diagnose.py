@@ -1,0 +1,69 @@
+"""`vllm-cluster diagnose`."""
+
+import codecs
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .. import diagnosis
+from ..plan import Plan
+from ..steps.activation import logs_of_run
+from .common import JsonOption, StackOption, bad_input, load_plan, notes, print_json, reachable
+from .support_bundle import write_bundle
+
+
+def diagnose(
+    logfile: Annotated[Path | None, typer.Argument(help="Any vLLM log, or - for stdin.")] = None,
+    stack: StackOption = None,
+    as_json: JsonOption = False,
+    bundle: Annotated[
+        bool, typer.Option("--bundle", help="Also write a redacted archive for support.")
+    ] = False,
+) -> None:
+    """Name the first real error, with its cause and fix. Exits 1 if there is one.
+
+    With no file, it reads the logs of the stack's hosts.
+
+    Example: vllm-cluster diagnose service.log
+    """
+    if logfile and bundle:
+        raise bad_input("--bundle", "it collects from a stack's hosts. Leave out the log file.")
+    plan = None if logfile else load_plan(stack)
+    logs, unreachable = _from_hosts(plan) if plan else ({"": _read(logfile or Path("-"))}, {})
+    found = diagnosis.diagnose(logs)
+    for problem in unreachable.values():
+        notes.print(problem)
+    if as_json:
+        print_json(found.to_json())
+    else:
+        print(found.render())
+    if plan and bundle:
+        notes.print(
+            f"Wrote {write_bundle(plan, found.render())}. Its logs can hold prompts: read them first."
+        )
+    raise typer.Exit(1 if found.excerpt or unreachable else 0)
+
+
+def _read(path: Path) -> str:
+    try:
+        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    except OSError as error:
+        raise bad_input(path, f"cannot be read ({error.strerror}). Check the path.") from None
+    # PowerShell's `>` writes UTF-16.
+    wide = data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+
+
+def _from_hosts(plan: Plan) -> tuple[dict[str, str], dict[str, str]]:
+    """The last start that failed, or else the latest."""
+    with reachable(plan) as (fleet, unreachable):
+        run = None
+        if plan.head.name not in unreachable:
+            group = (fleet.head.call("control:status", folder=fleet.head.folder) or {}).get("group") or {}
+            error, outcome = group.get("last_error"), group.get("outcome") or {}
+            if error and (group["phase"] != "serving" or not outcome.get("served", True)):
+                notes.print(f"The last error, at {error['time'][:19]}Z: {error['reason']}")
+                run = error["run"]
+        return logs_of_run(fleet, run), unreachable

@@ -1,0 +1,101 @@
+"""`vllm-cluster init`."""
+
+import json
+import sys
+from importlib import resources
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..spec import PROJECT, parse_stack_text
+from ..spec.reference import SCHEMA_FILE
+from .common import JsonOption, bad_input, notes, print_json
+from .discovery import stack_from_hosts
+
+_SHIPPED = resources.files("vllm_cluster.stacks")
+
+_PROJECT_FILE = """\
+name: {name}
+runtime:
+  name: python
+  options:
+    # The environment that has vllm-cluster installed.
+    virtualenv: {virtualenv}
+# State stays in ./.pulumi, so no account is needed. PULUMI_BACKEND_URL overrides this.
+backend:
+  url: file://.
+"""
+
+
+def shipped_stacks() -> list[str]:
+    names = [file.name for file in _SHIPPED.iterdir()]
+    return sorted(name.split(".")[1] for name in names if name.startswith("Pulumi."))
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(help="The project's folder. No file in it is overwritten.")],
+    template: Annotated[
+        str | None,
+        typer.Option("--from", help="A shipped stack to start from.", autocompletion=shipped_stacks),
+    ] = None,
+    hosts: Annotated[str | None, typer.Option(help="Servers to look at, the head first: A,B.")] = None,
+    user: Annotated[str | None, typer.Option(help="With --hosts: the SSH login.")] = None,
+    image: Annotated[str | None, typer.Option(help="With --hosts. Default: their one vLLM image.")] = None,
+    model: Annotated[str | None, typer.Option(help="With --hosts: the folder of the weights.")] = None,
+    stack: Annotated[str | None, typer.Option("--stack", "-s", help="The new stack's name.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a Pulumi project with local state, from a shipped stack or by looking at your servers.
+
+    Example: vllm-cluster init my-cluster --from ascend
+
+    Example: vllm-cluster init my-cluster --hosts 10.0.0.11,10.0.0.12 --model /data/Qwen3-32B
+    """
+    name = stack or template or "main"
+    if not name.replace("-", "").replace("_", "").isalnum():
+        raise bad_input("--stack", f"`{name}` cannot name a stack. Use letters, digits and dashes.")
+    stack_file = folder / f"Pulumi.{name}.yaml"
+    if stack_file.exists():
+        raise bad_input(stack_file, "exists already. Choose another folder, or another name with --stack.")
+    text = _stack_text(template, hosts, user, image, model)
+    parse_stack_text(text, name)
+    folder.mkdir(parents=True, exist_ok=True)
+    files = {
+        **_project_files(folder),
+        stack_file.name: f"# yaml-language-server: $schema={SCHEMA_FILE}\n{text}",
+    }
+    written = [file for file in files if not (folder / file).exists()]
+    for file in written:
+        (folder / file).write_text(files[file], encoding="utf-8")
+    if as_json:
+        print_json({"folder": str(folder), "stack": name, "written": written})
+    notes.print(
+        f"Wrote {stack_file}. {'Put your hosts in it' if template else 'Read it'}, then:\n"
+        f"  cd {folder}\n  pulumi stack init {name}\n  pulumi up"
+    )
+
+
+def _stack_text(
+    template: str | None, hosts: str | None, user: str | None, image: str | None, model: str | None
+) -> str:
+    if hosts and not template:
+        if not model:
+            raise bad_input("--model", "missing. Give the folder of the weights on the hosts.")
+        return stack_from_hosts([host.strip() for host in hosts.split(",")], user, image, model)
+    if template not in shipped_stacks() or hosts or user or image or model:
+        raise bad_input(
+            "init", f"give either --hosts, or --from alone with one of {', '.join(shipped_stacks())}."
+        )
+    return (_SHIPPED / f"Pulumi.{template}.yaml").read_text(encoding="utf-8")
+
+
+def _project_files(folder: Path) -> dict[str, str]:
+    prefix, project = Path(sys.prefix), folder.absolute()
+    virtualenv = prefix.relative_to(project) if prefix.is_relative_to(project) else prefix
+    return {
+        "Pulumi.yaml": _PROJECT_FILE.format(name=PROJECT, virtualenv=json.dumps(str(virtualenv))),
+        "__main__.py": "from pulumi_vllm_cluster import main\n\nmain()\n",
+        ".gitignore": ".pulumi/\n*.backup.json\n__pycache__/\nvenv/\n",
+        SCHEMA_FILE: (_SHIPPED / SCHEMA_FILE).read_text(encoding="utf-8"),
+    }

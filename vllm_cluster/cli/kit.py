@@ -1,0 +1,109 @@
+"""`vllm-cluster kit`."""
+
+import hashlib
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from importlib import metadata, resources
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .common import JsonOption, bad_input, notes, print_json
+
+_FOLDER = "vllm-cluster-kit"
+_PULUMI_PROGRAMS = ("pulumi", "pulumi-language-python", "pulumi-language-python-exec")
+_PLUGINS = ("command", "docker")
+
+
+def kit(
+    archive: Annotated[Path, typer.Argument(help="The .tar file to write.")] = Path(f"{_FOLDER}.tar"),
+    source: Annotated[
+        str | None,
+        typer.Option(help="vllm-cluster's wheel, folder or git URL. Default: where this one came from."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Pack the wheels, the Pulumi CLI and both plugins for a site with no internet.
+
+    Run it on a machine with the same system, processor and Python version as the operator's there.
+
+    Example: vllm-cluster kit site.tar
+    """
+    if archive.exists():
+        raise bad_input(archive, "exists already. Remove it, or choose another name.")
+    with tempfile.TemporaryDirectory() as temporary:
+        root = Path(temporary, _FOLDER)
+        _add_pulumi(root)
+        _run(
+            [
+                sys.executable,
+                "-m",
+                "pip",
+                "wheel",
+                "--quiet",
+                "--wheel-dir",
+                f"{root}/wheels",
+                source or _origin(),
+            ]
+        )
+        (root / "install.sh").write_text((resources.files(__package__) / "install.sh").read_text())
+        (root / "PLATFORM").write_text(f"{sys.platform} {platform.machine()} {sys.version_info[:2]}\n")
+        listed = sorted(path for path in root.rglob("*") if path.is_file())
+        (root / "SHA256SUMS").write_text(
+            "".join(f"{_sha256(path)}  {path.relative_to(root)}\n" for path in listed)
+        )
+        with tarfile.open(archive, "x") as packed:
+            packed.add(root, _FOLDER)
+    checksum = _sha256(archive)
+    if as_json:
+        print_json({"archive": str(archive), "sha256": checksum})
+    else:
+        print(f"{checksum}  {archive}")
+    notes.print(f"At the site: tar xf {archive.name} && sh {_FOLDER}/install.sh")
+
+
+def _add_pulumi(root: Path) -> None:
+    cli = shutil.which("pulumi")
+    if cli is None:
+        raise bad_input("pulumi", "not on PATH. Install the version that the site should use.")
+    (root / "bin").mkdir(parents=True)
+    for name in _PULUMI_PROGRAMS:
+        shutil.copy(Path(cli).resolve().with_name(name), root / "bin")
+    installed = Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi") / "plugins"
+    for name in _PLUGINS:
+        version = metadata.version(f"pulumi-{name}")
+        folder = f"resource-{name}-v{version}"
+        if not (installed / folder).is_dir():
+            _run([cli, "plugin", "install", "resource", name, version])
+        shutil.copytree(installed / folder, root / "plugins" / folder)
+
+
+def _origin() -> str:
+    checkout = Path(__file__).parents[2]
+    if (checkout / "pyproject.toml").is_file():
+        return str(checkout)
+    record = json.loads(metadata.distribution("vllm-cluster").read_text("direct_url.json") or "{}")
+    if "url" not in record:
+        raise bad_input("--source", "missing. Give vllm-cluster's wheel, folder or git URL.")
+    pinned = record.get("vcs_info")
+    return f"{pinned['vcs']}+{record['url']}@{pinned['commit_id']}" if pinned else str(record["url"])
+
+
+def _run(argv: list[str]) -> None:
+    if subprocess.run(argv, stdout=sys.stderr).returncode:
+        raise bad_input(" ".join(argv[:4]), "failed, as it says above. Making a kit needs the internet.")
+
+
+def _sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

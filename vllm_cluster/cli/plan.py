@@ -1,0 +1,76 @@
+"""`vllm-cluster plan`."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..plan import Node, Plan
+from ..plan.script import script_for, wrapped
+from ..plan.warnings import exposure_warnings
+from . import memory_bar
+from .common import JsonOption, StackOption, bad_input, console, load_plan, notes, print_json
+
+
+def plan(
+    file: Annotated[Path | None, typer.Argument(help="A stack file, in place of --stack.")] = None,
+    stack: StackOption = None,
+    as_json: JsonOption = False,
+    script: Annotated[bool, typer.Option("--script", help="Print plain docker and vllm commands.")] = False,
+    model_config: Annotated[
+        Path | None, typer.Option(help="The model's config.json: show memory use.")
+    ] = None,
+    device_gib: Annotated[float | None, typer.Option(min=1, help="Each card's memory, for that.")] = None,
+) -> None:
+    """Print what each node will run. No host is dialled.
+
+    Example: vllm-cluster plan --stack ascend --model-config config.json --device-gib 61
+    """
+    planned = load_plan(file or stack)
+    if as_json:
+        print_json(
+            {"mode": planned.mode, "revision": planned.revision, "nodes": list(map(_as_json, planned.nodes))}
+        )
+    elif script:
+        print(script_for(planned))
+    else:
+        _print(planned)
+        if model_config:
+            console.print(memory_bar.render(planned, _read_config(model_config), device_gib))
+        for warning in exposure_warnings(planned):
+            notes.print(f"warning: {warning}")
+
+
+def _as_json(node: Node) -> dict[str, Any]:
+    ray = node.launch["ray"]
+    shown = {
+        "name": node.name,
+        "role": node.role,
+        "argv": node.argv,
+        "env": node.env,
+        "container": node.container,
+    }
+    return shown | ({"ray": ray["start"]} if ray else {})
+
+
+def _print(planned: Plan) -> None:
+    print(
+        f"{planned.url}: {planned.spec.model.served_name}, mode {planned.mode}, revision {planned.revision}"
+    )
+    for node in planned.nodes:
+        cards = f", cards {','.join(map(str, node.cards))}" if node.cards else ""
+        print(f"\n{node.name} ({node.role}) at {node.cluster_address}{cards}, in {node.container['image']}")
+        for name, value in node.env.items():
+            print(f"  {name}={value if value == '<auto>' else shlex.quote(value)}")
+        for argv in ((node.launch["ray"] or {}).get("start"), node.argv):
+            if argv:
+                print("  " + wrapped(argv).replace("\n", "\n  "))
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((path / "config.json" if path.is_dir() else path).read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise bad_input(path, f"cannot be read as JSON ({error}). Give the model's config.json.") from None

@@ -1,0 +1,42 @@
+"""`vllm-cluster shell`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from ..agent import docker
+from ..plan import Node
+from ..remote import ssh
+from .common import HostOption, StackOption, connected, load_plan, node_called, notes
+
+
+def shell(
+    command: Annotated[list[str] | None, typer.Argument(help="A command, after `--`. Default: bash.")] = None,
+    stack: StackOption = None,
+    host: HostOption = None,
+) -> None:
+    """Open a shell in the engine's container and environment, also when the engine is down.
+
+    Example: vllm-cluster shell --stack ascend --host worker -- npu-smi info
+    """
+    plan = load_plan(stack)
+    node = node_called(plan, host)
+    with connected(plan, node.name) as fleet:
+        running = fleet.head.call("control:status", folder=node.folder) is not None
+    if not running:
+        notes.print(f"{node.name}: the container is not running, so this is a throwaway one like it.")
+    terminal = sys.stdin.isatty()
+    # The environment is complete by then, and ~/.bashrc would overwrite parts of it.
+    argv = _docker_argv(node, command or ["bash", "--norc"], running, terminal)
+    os.execvp("ssh", ssh.command(node.ssh, argv, terminal=terminal))
+
+
+def _docker_argv(node: Node, command: list[str], running: bool, terminal: bool) -> list[str]:
+    container, attach = node.container, "-it" if terminal else "-i"
+    as_engine = [*container["command"][:-1], "exec", *command]
+    if running:
+        return ["docker", "exec", attach, container["name"], *container["entrypoint"], *as_engine]
+    options = docker.run_options(container)
+    return ["docker", "run", "--rm", attach, *options, *docker.in_image_shell(container, as_engine)]

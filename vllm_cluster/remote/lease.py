@@ -1,0 +1,36 @@
+"""Keeps other operators off a cluster for as long as a fleet is open."""
+
+import getpass
+import socket
+import threading
+import time
+from contextlib import suppress
+
+from ..agent.lease import SILENCE_SECONDS
+from .fleet import Fleet
+from .session import Session
+from .ssh import HostError
+
+
+def hold_lease(cluster: str, fleet: Fleet) -> None:
+    holder = f"{getpass.getuser()}@{socket.gethostname()}"
+
+    def take(host: Session) -> None:
+        host.call("lease:take", cluster=cluster, holder=holder)
+
+    def keep(host: Session) -> None:
+        while host.wanted:
+            try:
+                take(host)
+            except HostError:
+                # A driver change reboots the host.
+                with suppress(HostError):
+                    if host.wanted:
+                        take(host.open())
+            time.sleep(SILENCE_SECONDS / 6)
+
+    # The head first, or two operators could each win a host and both be refused.
+    take(fleet.head)
+    fleet.each(take)
+    for host in fleet:
+        threading.Thread(target=keep, args=(host,), daemon=True).start()
