@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from . import docker, files
+from . import docker, files, starter
 from .folder import Folder
 from .shell import run
 
@@ -44,9 +44,10 @@ def make_way(folder: str, name: str, digest: str, image: str, unknown_to_state: 
 
 def clean(folder: Folder) -> None:
     with folder.lock():
+        starter.remove(folder)
         # By folder, not by cluster: the cluster may have moved to another folder of this host.
         found = docker.cluster_containers(folder.path.name)
-        _remove([container for container in found if _folder_of(container) == str(folder.path)])
+        _remove([one for one in found if folder.is_at(docker.label_of(one, docker.FOLDER_LABEL))])
         if os.geteuid() != 0:
             _take_back_files(folder)
 
@@ -55,15 +56,11 @@ def last_words(name: str) -> str:
     return run(["docker", "logs", "--tail", "5", name]).text
 
 
-def _folder_of(container: dict[str, Any]) -> str:
-    return os.path.realpath(docker.label_of(container, docker.FOLDER_LABEL) or "")
-
-
 def _remove(containers: list[dict[str, Any]]) -> None:
     ids = [container["Id"] for container in containers]
     if ids:
         docker.docker("stop", "-t", str(STOP_SECONDS), *ids, timeout=STOP_SECONDS + 30)
-        docker.docker("rm", "--force", "--volumes", *ids, timeout=300)
+        docker.remove(containers)
 
 
 def _take_back_files(folder: Folder) -> None:

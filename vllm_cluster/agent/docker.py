@@ -33,6 +33,11 @@ def cluster_containers(cluster: str) -> list[dict[str, Any]]:
     return containers(f"{CLUSTER_LABEL}={cluster}")
 
 
+def remove(found: list[dict[str, Any]]) -> None:
+    if found:
+        docker("rm", "--force", "--volumes", *(container["Id"] for container in found), timeout=300)
+
+
 def name_of(container: dict[str, Any]) -> str:
     return str(container["Name"]).lstrip("/")
 

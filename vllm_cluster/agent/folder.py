@@ -17,6 +17,9 @@ class Folder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
+    def is_at(self, path: str | None) -> bool:
+        return path is not None and os.path.realpath(path) == os.path.realpath(self.path)
+
     def read(self, name: str, default: Any = None) -> Any:
         try:
             return json.loads((self.path / name).read_bytes())

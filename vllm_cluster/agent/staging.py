@@ -6,7 +6,7 @@ import os
 import time
 from typing import Any
 
-from . import docker, files, network
+from . import docker, files, network, starter
 from .folder import Folder
 from .hardware import rdma
 from .images import identity
@@ -16,7 +16,7 @@ from .report import Refusal
 
 def stage(folder: Folder, launch: dict[str, Any]) -> str:
     """Returns a receipt that differs on every call, so that Pulumi reruns the endpoint."""
-    revision = launch["revision"]
+    revision, wants_starter = launch["revision"], launch.pop("starter")
     with folder.lock():
         container = _container(folder, launch)
         folder.write(files.resolved_of(revision), _resolve(launch))
@@ -24,6 +24,7 @@ def stage(folder: Folder, launch: dict[str, Any]) -> str:
             folder.write(files.launch_of(revision), launch)
         folder.write(files.STAGED, {"revision": revision, "image": container["Image"]})
         folder.write(files.CONTAINER, {"id": container["Id"], "image": identity.of(container["Image"])})
+        starter.converge(folder, container, wants_starter)
         _be_only_owner(folder, launch["container"]["name"][len(folder.path.name) + 1 :])
     return _receipt(f"staged {revision}")
 
