@@ -17,6 +17,7 @@ class ServeProcess(Component):
         self,
         host: Host,
         container: Container,
+        starter: bool,
         api_key: pulumi.Input[str] | None,
         drift: Drift,
         parent: pulumi.Resource,
@@ -26,8 +27,8 @@ class ServeProcess(Component):
         node = host.node
         self.stage = host.agent(
             "stage",
-            as_json(node.launch),
-            drift.reason("revision", "container", "agent", host=node.name),
+            as_json(node.launch | {"starter": starter}),
+            drift.reason("revision", "container", "starter", "agent", host=node.name),
             self.child(),
             after=container.container.id.apply(lambda id: f"the container {id[:12]}"),
         )

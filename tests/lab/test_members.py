@@ -26,7 +26,9 @@ def converge_on(cluster, members, machines=None):
     cluster.up()
     assert all(cluster.ask(rank=rank) for rank in range(len(hosts)))
     for node, machine in zip(cluster.plan.nodes, machines or members, strict=True):
-        assert cluster.containers(machine) == [node.container["name"]]
+        assert sorted(cluster.containers(machine)) == [
+            node.container["name"] + end for end in ("", "-starter")
+        ]
 
 
 def assert_clean(cluster, host):

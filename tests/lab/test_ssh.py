@@ -39,7 +39,7 @@ def test_an_alias_a_jump_host_a_port_and_a_user_without_sudo(deploy):
     assert "startup complete" in cluster.cli("logs").stdout
     cluster.unchanged()
     # What a killed container leaves in its cache is root's.
-    [container] = cluster.containers("head")
+    container = min(cluster.containers("head"))
     lab.on("head", ["docker", "exec", container, "mkdir", "-p", "/vllm-cluster/cache/a/b"])
     lab.on("head", ["docker", "kill", container])
     cluster.destroy()

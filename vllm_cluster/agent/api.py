@@ -92,7 +92,7 @@ class Api:
         except (OSError, ValueError, http.client.HTTPException) as error:
             raise EngineError(str(error) or type(error).__name__) from None
         finally:
-            self._open.discard(opened)  # type: ignore[arg-type]
+            self._open.discard(opened)
             connection.close()
 
     def _connection(self, timeout: float | None) -> http.client.HTTPConnection:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from . import containers, control, docker, files
+from . import containers, control, docker, files, starter
 from .folder import Folder
 from .hardware import drift as hardware_drift
 from .report import Refusal
@@ -15,12 +15,18 @@ from .weights import drift as weights_drift
 
 
 def observe(
-    folder: str, owner: str, container: dict[str, str], weights: str, api_key: bool, hardware: dict[str, Any]
+    folder: str,
+    owner: str,
+    container: dict[str, str],
+    weights: str,
+    api_key: bool,
+    wants_starter: bool,
+    hardware: dict[str, Any],
 ) -> dict[str, Any]:
     own = Folder(folder)
     with ThreadPoolExecutor(2) as pool:
         from_hardware = pool.submit(hardware_drift.read, **hardware)
-        from_docker = pool.submit(_docker_drift, own, **container)
+        from_docker = pool.submit(_docker_drift, own, wants_starter, **container)
         needed = (files.AGENT, files.TOKEN, f"{files.OWNERS}/{owner}")
         drift = {
             "agent": None
@@ -47,13 +53,17 @@ def require_writable(folder: str) -> None:
         raise Refusal(f"this login cannot write to {nearest}. Set stateDir to a local folder that it owns.")
 
 
-def _docker_drift(folder: Folder, name: str, digest: str, image: str) -> dict[str, str | None]:
+def _docker_drift(
+    folder: Folder, wants_starter: bool, name: str, digest: str, image: str
+) -> dict[str, str | None]:
     try:
         found = docker.cluster_containers(folder.path.name)
     except Refusal as refusal:
         return {"docker": str(refusal)}
     container = next((container for container in found if docker.name_of(container) == name), None)
+    unwatched = wants_starter and container and not starter.watches(folder, container)
     return {
+        "starter": "the starter container is not running" if unwatched else None,
         "container": containers.fault(folder, container, digest, image),
         "image": None if docker.image_id(image) else f"{image} is not on the host",
     }

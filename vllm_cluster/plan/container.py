@@ -28,7 +28,7 @@ def digest(value: Any) -> str:
 def container_for(spec: ClusterSpec, platform: Platform, host: Host, cluster: str, folder: str) -> Json:
     options = spec.container
     ipc = options.ipc or ("private" if options.shm_size else "host")
-    container = {
+    container: Json = {
         "name": f"{cluster}-{host.name}-{host.address}",
         "image": options.image,
         # Only an interactive shell reads ~/.bashrc, where Ascend images set up CANN and jemalloc.

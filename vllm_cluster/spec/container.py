@@ -50,5 +50,8 @@ class Container(Section):
     """Limits over the defaults (unlimited `memlock`, a 64 MiB `stack`). -1 is unlimited."""
     privileged: bool = False
     """Run privileged. The container then sees every card, whatever `devices` says."""
+    starter: bool = True
+    """Run a small second container, with the Docker socket and no network, that starts the first when
+    devices or mounts appear late in a boot."""
     take_over: Annotated[list[Word], OneOrMany] = []
     """Containers of a manual run that `up` may stop. They are put back if the new service fails."""

@@ -1,4 +1,4 @@
-"""Makes docs/configuration.md and the JSON Schema from the models: `python -m vllm_cluster.spec.reference`."""
+"""Makes docs/configuration.md and the JSON Schema: `python -m vllm_cluster.spec.reference`."""
 
 import json
 from collections.abc import Iterator
@@ -24,8 +24,9 @@ A stack is the file `Pulumi.NAME.yaml`. Its keys stand under `config:`, each wit
 Pulumi drops comments on keys without the prefix. For completion in an editor, point it at
 `vllm_cluster/stacks/{SCHEMA_FILE}`; `vllm-cluster init` does that for you.
 
-In `serve.args`, `max-model-len`, `max_model_len` and `--max-model-len` are the same flag, numbers and `true` may
-be in quotes, and JSON may be a map, a string or dotted flags. Put a version such as `"25.10"` in quotes.
+In `serve.args`, `max-model-len`, `max_model_len` and `--max-model-len` are the same flag, numbers and
+`true` may be in quotes, and JSON may be a map, a string or dotted flags.
+Put a version such as `"25.10"` in quotes.
 
 A stack file may have {limits.MAX_FILE_BYTES // 2**20} MiB, {limits.MAX_VALUES:,} values, \
 {limits.MAX_DEPTH} levels of nesting and {limits.MAX_HOSTS:,} hosts,

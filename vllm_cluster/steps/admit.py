@@ -14,7 +14,11 @@ def run(request: dict[str, Any]) -> None:
         known = fleet.each(lambda host: host.call("admission:token", folder=host.folder))
         # It lives on the hosts alone, so that no state holds it and lost state does not change it.
         token = next(filter(None, known.values()), None) or secrets.token_hex(32)
-        agent = {"agent": zipapp_name(), "zipapp": base64.b64encode(zipapp()).decode(), "token": token}
+        agent: dict[str, Any] = {
+            "agent": zipapp_name(),
+            "zipapp": base64.b64encode(zipapp()).decode(),
+            "token": token,
+        }
         fleet.each(
             lambda host: host.call("admission:admit", folder=host.folder, **host.target["claim"], **agent)
         )

@@ -8,7 +8,7 @@ from typing import Any
 @dataclass
 class Drift:
     by_host: dict[str, dict[str, str]] = field(default_factory=dict)
-    """By host, then by part: agent, key, image, weights, driver, fabric, container, revision, service."""
+    """Reasons by host, then by the part that has drifted."""
     notices: list[str] = field(default_factory=list)
 
     def reason(self, *parts: str, host: str | None = None) -> str | None:

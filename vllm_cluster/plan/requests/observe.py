@@ -15,6 +15,7 @@ def request(plan: Plan) -> Json:
         wanted = {
             "owner": node.identity,
             "container": node.container_identity,
+            "wants_starter": spec.container.starter,
             "weights": node.weights,
             "api_key": node.launch.get("apiKey", False),
             "hardware": hardware | {"cards": node.cards},
