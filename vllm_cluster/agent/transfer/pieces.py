@@ -16,6 +16,8 @@ SEED = 0xFFFFFFFF
 _ZEROS = memoryview(bytes(BUFFER))
 # A file costs about as much time as this many bytes.
 _FILE_COST = 64 << 10
+# Some builds of Python lack these names.
+_SEEK_DATA, _SEEK_HOLE = 3, 4
 
 Manifest = Dict[str, Dict[str, Any]]
 """By relative name: `size`, `mode`, and `extents`, the [start, end] ranges that are not holes."""
@@ -43,8 +45,8 @@ def extents_of(file: str, status: os.stat_result) -> Extents:
     with open(file, "rb", buffering=0) as opened:
         try:
             while position < size:
-                start = os.lseek(opened.fileno(), position, os.SEEK_DATA)
-                position = os.lseek(opened.fileno(), start, os.SEEK_HOLE)
+                start = os.lseek(opened.fileno(), position, _SEEK_DATA)
+                position = os.lseek(opened.fileno(), start, _SEEK_HOLE)
                 extents.append([start, min(position, size)])
         except OSError as error:
             if error.errno != errno.ENXIO:

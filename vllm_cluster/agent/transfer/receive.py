@@ -18,6 +18,8 @@ from .store import Store
 from .streams import OpenFile, in_parallel
 
 _BATCH = 64
+# Some builds of Python lack this name.
+_TCP_USER_TIMEOUT = 18
 _DEAD_PEER_MILLISECONDS = 60_000
 RESUME = "run `pulumi up` again. What has arrived is kept."
 
@@ -31,7 +33,7 @@ def receive(store: Store, left: Manifest, peer: dict[str, Any], secret: dict[str
         with channel.dial(peer, secret) as connection:
             connections.append(connection)
             # Keepalives pause while a request is unacknowledged.
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _DEAD_PEER_MILLISECONDS)
+            connection.setsockopt(socket.IPPROTO_TCP, _TCP_USER_TIMEOUT, _DEAD_PEER_MILLISECONDS)
             _Stream(store, left, meter, connection, peer["name"]).fetch(share)
 
     def stop() -> None:

@@ -1,0 +1,1 @@
+"""Measures the product in the lab, each figure beside its baseline."""

@@ -1,0 +1,158 @@
+import functools
+import json
+import os
+import subprocess
+
+import pytest
+
+from vllm_cluster.agent.report import Refusal
+from vllm_cluster.agent.transfer import channel, meter, send, wire
+from vllm_cluster.agent.transfer.pieces import PIECE, extents_of, pieces_of, shares
+from vllm_cluster.agent.transfer.receive import receive
+from vllm_cluster.agent.transfer.store import Store
+from vllm_cluster.agent.transfer.streams import read_sums
+from vllm_cluster.agent.weights import staging, survey
+
+SECRET = {"token": "right"}
+
+
+def manifest_of(folder):
+    return {
+        file.name: {"size": file.stat().st_size, "mode": 0o644, "extents": extents_of(str(file), file.stat())}
+        for file in sorted(folder.iterdir())
+    }
+
+
+def offered(store, secret=SECRET):
+    port = channel.listen("127.0.0.1", secret, functools.partial(send.serve, store))
+    return {"name": "head", "address": "127.0.0.1", "port": port}
+
+
+def copy(source, target, secret=SECRET, theirs=None):
+    manifest = manifest_of(source)
+    peer = offered(Store(str(source), "", manifest, [], {}), theirs or secret)
+    store = Store("", str(target), manifest, list(manifest), {})
+    receive(store, store.prepare(), peer, secret)
+    return store
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def write_sparse(path):
+    with path.open("wb") as file:
+        for position in (5000, PIECE - 2, 3 * PIECE + 9000):
+            file.seek(position)
+            file.write(b"data")
+        file.truncate(5 * PIECE + 1)
+
+
+def tls(folder, name):
+    key, certificate = folder / f"{name}.key", folder / f"{name}.crt"
+    argv = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
+    subprocess.run([*argv, "-keyout", str(key), "-out", str(certificate)], check=True, capture_output=True)
+    return {**SECRET, "key": key.read_text(), "certificate": certificate.read_text()}
+
+
+@pytest.fixture
+def source(tmp_path):
+    folder = tmp_path / "source"
+    folder.mkdir()
+    for size in (0, 1, 40_000, PIECE - 1, PIECE, PIECE + 1):
+        (folder / f"size {size}").write_bytes(os.urandom(size))
+    for number in range(600):
+        (folder / f"small\n{number}").write_text(str(number))
+    write_sparse(folder / "sparse")
+    return folder
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+def test_files_of_every_size_arrive_with_their_checksums(source, tmp_path, encrypted):
+    target = tmp_path / "target"
+    store = copy(source, target, tls(tmp_path, "one") if encrypted else SECRET)
+    assert contents(target) == contents(source)
+    assert {name: str(sums) for name, sums in store.sums.items()} == read_sums(
+        str(target), manifest_of(target)
+    )
+
+
+def test_another_certificate_is_refused(source, tmp_path):
+    with pytest.raises(Refusal, match="did not show this run's certificate"):
+        copy(source, tmp_path / "target", tls(tmp_path, "one"), tls(tmp_path, "other"))
+
+
+def test_leftovers_of_other_content_are_not_trusted(source, tmp_path):
+    target = tmp_path / "target"
+    target.mkdir()
+    for file in source.iterdir():
+        (target / file.name).write_bytes(b"x" * (file.stat().st_size + (file.name == "size 1")))
+    copy(source, target)
+    assert contents(target) == contents(source)
+
+
+def test_holes_and_written_zeros_have_the_same_checksums(tmp_path):
+    write_sparse(tmp_path / "sparse")
+    data = (tmp_path / "sparse").read_bytes()
+    (tmp_path / "dense").write_bytes(data)
+    (tmp_path / "shifted").write_bytes(data[-1:] + data[:-1])
+    sums = read_sums(str(tmp_path), manifest_of(tmp_path))
+    assert sums["sparse"] == sums["dense"] != sums["shifted"]
+
+
+def test_one_large_file_is_shared_evenly_among_the_streams():
+    entry = {"size": 40 * PIECE, "extents": [[0, 40 * PIECE]]}
+    runs = [list(share) for share in shares({"one": entry})]
+    assert [len(run) for run in runs] == [10] * 4
+    assert [piece for run in runs for piece in run] == list(pieces_of("one", entry))
+
+
+@pytest.mark.parametrize(
+    ("asked", "reason"),
+    [
+        (["../neighbour", 0, 4, 0, None], b"../neighbour is not in the manifest"),
+        (["size 1", 0, 2, 0, None], b"size 1 has no such piece"),
+        (["size 1"], b"the request is malformed"),
+    ],
+)
+def test_the_sender_serves_only_the_manifest(source, tmp_path, asked, reason):
+    (tmp_path / "neighbour").write_text("mine")
+    peer = offered(Store(str(source), "", manifest_of(source), [], {}))
+    with channel.dial(peer, SECRET) as connection, connection.makefile("rb") as reader:
+        connection.sendall(json.dumps([asked]).encode() + b"\n")
+        kind, length = wire.HEADER.unpack(reader.read(wire.HEADER.size))
+        assert (kind, reader.read(length)) == (wire.REFUSED, reason)
+
+
+def test_a_relay_that_fails_tells_the_next_host(source, tmp_path):
+    manifest = manifest_of(source)
+    relay, last = (Store("", str(tmp_path / name), manifest, list(manifest), {}) for name in "ab")
+    relay.abandon()
+    with pytest.raises(Refusal, match="head stopped sending: its own copy failed"):
+        receive(last, last.prepare(), offered(relay), SECRET)
+
+
+def test_a_file_that_appeared_meanwhile_is_not_replaced(tmp_path):
+    incoming = staging.make(str(tmp_path), "copy")
+    (tmp_path / incoming / "config.json").write_text("theirs")
+    (tmp_path / "config.json").write_text("mine")
+    with pytest.raises(Refusal, match="is in the way"):
+        staging.move_into_place(str(tmp_path), incoming, ["config.json"], replace=[])
+    assert (tmp_path / "config.json").read_text() == "mine"
+
+
+def test_a_source_that_changed_meanwhile_is_not_verified(source, tmp_path):
+    with pytest.raises(Refusal, match="is being written to"):
+        survey.confirm(str(tmp_path / "agent"), str(source), {"size 1": [1, 0]})
+
+
+def test_progress_shows_bytes_rate_and_time_left_in_few_lines(monkeypatch):
+    lines, now = [], [0]
+    monkeypatch.setattr(meter, "progress", lines.append)
+    monkeypatch.setattr(meter.time, "monotonic", lambda: now[0])
+    hour = meter.Meter("received", 3600 << 30)
+    for second in range(1, 3601):
+        now[0] = second
+        hour.add(1 << 30)
+    assert lines[0] == "received 2.0 GiB of 3.5 TiB at 1.0 GiB/s, 60 min left"
+    assert len(lines) < 50
