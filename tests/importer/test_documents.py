@@ -40,6 +40,11 @@ def test_compose(command):
     assert all(told in result.notes for told in ("the service proxy", "--env-file", "hubToken"))
 
 
+def test_compose_as_a_web_page_gives_it():
+    text = f"```yaml\n{COMPOSE}    command: /w/m -tp 2\n```\n".replace(": ", ":\u00a0")
+    assert imported(text, *ONE).spec.model.path == "/srv/w/m"
+
+
 def test_compose_inside_an_article():
     text = f"Save this file.\n\n```yaml\n{COMPOSE}    command: /w/m -tp 2\n```\n\nThen: docker compose up"
     assert imported(text, *ONE).spec.model.path == "/srv/w/m"

@@ -21,7 +21,7 @@ def typed(words):
     quoted = [
         word if re.fullmatch(r"\$\w+|\{\w+\}|.*(\|| \}\})", word) else shlex.quote(word) for word in words
     ]
-    return "".join((" \\\n  " if word[0] == "-" and word != "-m" else " ") + word for word in quoted).strip()
+    return "".join((" \\\n  " if re.match(r"-(?!m$|\d)", word) else " ") + word for word in quoted).strip()
 
 
 def script(sample):
@@ -59,7 +59,9 @@ def curly(text):
 
 
 def in_exec(text):
-    return re.sub(r"(?ms)^(export|vllm serve).*", lambda m: f"docker exec c bash -c {shlex.quote(m[0])}", text)
+    return re.sub(
+        r"(?ms)^(export|vllm serve).*", lambda m: f"docker exec c bash -c {shlex.quote(m[0])}", text
+    )
 
 
 def inline(text):

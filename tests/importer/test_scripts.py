@@ -183,6 +183,7 @@ def test_one_run_asks_for_all_that_is_missing():
         ("docker run --device /dev/kfd rocm/vllm:1 vllm serve /m -tp 2", "neither NVIDIA nor Ascend"),
         ("A=aaaa\n" + "A=$A$A\n" * 60, "grows beyond"),
         ("A=(\n" * 30, "too many lines open a quote"),
+        ("\n" * 30_000, "over 20000 lines"),
         ("eval " * 40 + "vllm serve /m", "nest deeper"),
     ],
     ids=lambda value: str(value)[:20],

@@ -83,6 +83,9 @@ def take_in(sources: Sequence[Source], options: Options, found: Found, notes: No
 def _document(name: str, text: str) -> dict[str, Any] | None:
     """The YAML of a Compose file or recipe, also from an article. None for shell or prose."""
     is_named = name.lower().endswith((".yaml", ".yml", ".json"))
+    text = text.replace("\u00a0", " ")
+    if whole := re.fullmatch(r"\s*```\w*\n(.*)\n```\s*", text, re.S):
+        text = whole[1]
     blocks = [block for block in _FENCED_YAML.findall(text) if re.search(r"(?ms)^services:.*vllm", block)]
     if blocks and not is_named and not re.match(r"(#.*\n|\s*\n)*\w+:", text):
         text = blocks[-1]
@@ -90,7 +93,7 @@ def _document(name: str, text: str) -> dict[str, Any] | None:
         return None
     try:
         _refuse_excess(text)
-        document = yaml.safe_load(text.replace("\u00a0", " "))
+        document = yaml.safe_load(text)
     except (yaml.YAMLError, ValueError) as error:
         if not is_named and re.search(r"(?m)^(docker run|vllm serve)", text):
             return None

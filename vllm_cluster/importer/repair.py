@@ -8,7 +8,8 @@ _QUOTES = {**dict.fromkeys("“”„″＂", '"'), **dict.fromkeys("‘’′�
 _DASH = "[–—−‐‑－]"
 _LAUNCH = r"(?:sudo )?(?:docker run|vllm serve|ray start|python[\d.]* -m vllm)\b"
 _PROMPT = r"(?:\([\w.-]+\) ?)?(?:\[?[\w.-]+@[\w.-]+[^#$\n]{0,200}[#$] ?|[\w.-]+-[\d.]+[#$] |[$%❯>] +|!(?=\w))"
-_PROSE = r"(?![#\s])(?:(?:[^=\\'\"`$#]|(?<=[a-z])'(?=[a-z]{1,2} )){0,200}?(?:[^\x00-\x7f]|:) *|\d{1,3}[.)]? +|[-*] +)"
+_PROSE_LETTER = r"[^=\\'\"`$#]|(?<=[a-z])'(?=[a-z]{1,2} )"
+_PROSE = rf"(?![#\s])(?:(?:{_PROSE_LETTER}){{0,200}}?(?:[^\x00-\x7f]|:) *|\d{{1,3}}[.)]? +|[-*] +)"
 
 
 def _straighten(match: re.Match[str]) -> str:

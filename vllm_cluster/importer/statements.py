@@ -25,14 +25,16 @@ _FLAG = re.compile(r"\s*--?[A-Za-z]")
 _FLAG_IN_PROSE = re.compile(r"[：，。；]|^\s*\S+( \S+)?:\s|( [A-Za-z]+){4}")
 _MOST_LINES = 500
 _MOST_UNCLOSED = 20
+_LONGEST_TEXT = 20_000
 _LONGEST_LINE = 100_000
 
 
 def statements(text: str, place: Place, notes: Notes, nested: bool = False) -> Iterator[tuple[Place, str]]:
     """A nested text is the argument of `bash -c` or `ssh`: all of it is shell, and it is on one place."""
     raw = text.split("\n")
-    if max(map(len, raw)) > _LONGEST_LINE:
-        raise ImportRefused(f"{place}: a line has over {_LONGEST_LINE} characters. Keep only the commands.")
+    if len(raw) > _LONGEST_TEXT or max(map(len, raw)) > _LONGEST_LINE:
+        excess = f"over {_LONGEST_TEXT} lines, or a line of over {_LONGEST_LINE} characters"
+        raise ImportRefused(f"{place}: it has {excess}. Keep only the commands.")
     lines, faults = zip(*map(repaired, raw), strict=True)
     start = unclosed = 0
     while start < len(lines):
