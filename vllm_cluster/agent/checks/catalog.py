@@ -52,6 +52,7 @@ PREFLIGHT = frozenset(
         "fp8-block",
         "guard",
         "heads",
+        "image-driver",
         "image-probe",
         "image-tools",
         "layer-width",
