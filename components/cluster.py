@@ -100,7 +100,7 @@ class Cluster(pulumi.ComponentResource):
 
     def _stage(self, hosts: Sequence[Host], preflight: Preflight, api_key: Secret) -> list[Command]:
         """Each worker depends on the head, so it is created after it and removed before it."""
-        reason, starter = self._drift.reason, self._plan.spec.container.starter
+        reason = self._drift.reason
         handover = Handover(self._label, self._plan, reason("container"), self, [preflight.command])
         containers: list[Container] = []
         processes: list[ServeProcess] = []
@@ -109,7 +109,7 @@ class Cluster(pulumi.ComponentResource):
             containers.append(Container(host, reason("container", host=host.node.name), self, after))
             head_stage = [head.stage for head in processes[:1]]
             processes.append(
-                ServeProcess(host, containers[-1], starter, api_key, self._drift, self, head_stage)
+                ServeProcess(host, self._plan, containers[-1], api_key, self._drift, self, head_stage)
             )
         return [command for process in processes for command in process.commands]
 

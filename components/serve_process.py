@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import pulumi
 
+from vllm_cluster.plan import Plan
+from vllm_cluster.plan.requests import stage
 from vllm_cluster.steps.drift import Drift
 
 from .base import Component
@@ -16,8 +18,8 @@ class ServeProcess(Component):
     def __init__(
         self,
         host: Host,
+        plan: Plan,
         container: Container,
-        starter: bool,
         api_key: pulumi.Input[str] | None,
         drift: Drift,
         parent: pulumi.Resource,
@@ -27,7 +29,7 @@ class ServeProcess(Component):
         node = host.node
         self.stage = host.agent(
             "stage",
-            as_json(node.launch | {"starter": starter}),
+            as_json(stage.request(plan, node)),
             drift.reason("revision", "container", "starter", "agent", host=node.name),
             self.child(),
             after=container.container.id.apply(lambda id: f"the container {id[:12]}"),

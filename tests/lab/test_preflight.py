@@ -38,10 +38,6 @@ def args(**flags):
 @pytest.mark.parametrize("stack", [name for name in RUNBOOK_STACKS if name != "ascend"])
 def test_shipped_stacks_pass(deploy, stack):
     c = deploy(stack, pulumi=False)
-    for node in c.plan.nodes if stack == "spark" else []:
-        # A Spark's GPU has the system's memory, and a lab host has this machine's.
-        resize = "sed 's/^MemTotal:.*/MemTotal: 126000000 kB/' /proc/meminfo > /run/meminfo"
-        c.lab.on(node.name, f"{resize} && mount --bind /run/meminfo /proc/meminfo")
     done = c.step("preflight")
     assert done.returncode == 0, output_of(done)
     warned = {line.rpartition("[")[2].rstrip("]") for line in done.stdout.splitlines()}

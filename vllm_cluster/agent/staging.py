@@ -16,15 +16,15 @@ from .report import Refusal
 
 def stage(folder: Folder, launch: dict[str, Any]) -> str:
     """Returns a receipt that differs on every call, so that Pulumi reruns the endpoint."""
-    revision, wants_starter = launch["revision"], launch.pop("starter")
+    revision, host = launch["revision"], launch.pop("host")
     with folder.lock():
         container = _container(folder, launch)
         folder.write(files.resolved_of(revision), _resolve(launch))
         if folder.read(files.launch_of(revision)) is None:
             folder.write(files.launch_of(revision), launch)
-        folder.write(files.STAGED, {"revision": revision, "image": container["Image"]})
+        folder.write(files.STAGED, {"revision": revision, "image": container["Image"], **host})
         folder.write(files.CONTAINER, {"id": container["Id"], "image": identity.of(container["Image"])})
-        starter.converge(folder, container, wants_starter)
+        starter.converge(folder, container, host["starter"])
         _be_only_owner(folder, launch["container"]["name"][len(folder.path.name) + 1 :])
     return _receipt(f"staged {revision}")
 

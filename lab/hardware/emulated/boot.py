@@ -17,6 +17,8 @@ def main(_: list[str]) -> int:
         state.remove("first-boot")
     state.write("driver-running", state.read("driver-installed"))
     platform.boot()
+    if state.read("profile") == "gb10" and not os.environ.get("LAB_ROOT"):
+        _show_unified_memory()
 
     delay = float(state.read("faults/late-devices") or 0)
     state.remove("faults/late-devices")
@@ -26,6 +28,14 @@ def main(_: list[str]) -> int:
     if state.read("driver-running"):
         nodes.make_for_driver()
     return 0
+
+
+def _show_unified_memory() -> None:
+    """A Spark's GPU has the system's memory, and a lab host would show this machine's."""
+    with open("/run/meminfo", "w") as file:
+        file.write("MemTotal: 126000000 kB\nMemFree: 118000000 kB\nMemAvailable: 118000000 kB\n")
+        file.write("Buffers: 0 kB\nCached: 0 kB\nSwapTotal: 0 kB\nSwapFree: 0 kB\n")
+    os.spawnlp(os.P_WAIT, "mount", "mount", "--bind", "/run/meminfo", "/proc/meminfo")
 
 
 def detach() -> bool:

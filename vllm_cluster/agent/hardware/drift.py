@@ -22,12 +22,15 @@ def read(
     spans_hosts: bool,
     folder: str | None = None,
     waived: Sequence[str] = (),
+    may_install: bool = True,
 ) -> dict[str, str | None]:
     """With `folder` it also sees a change that was cut off, and a switch that follows the head's."""
     if platform == "cpu":
         return {"driver": None, "fabric": None}
+    # Without consent no step could finish a change, and its record would be drift for ever.
+    record_in = folder if may_install else None
     with ThreadPoolExecutor(1) as pool:
-        of_driver = pool.submit(_driver, platform, cards, driver, firmware, folder, waived)
+        of_driver = pool.submit(_driver, platform, cards, driver, firmware, record_in, waived)
         has_switch = platform == "ascend" and spans_hosts and "npu-tls" not in waived
         fabric = _fabric(cards, tls, folder) if has_switch else None
         return {"driver": of_driver.result(), "fabric": fabric}

@@ -115,7 +115,10 @@ class Run(threading.Thread):
         if own_address(launch) not in network.interfaces():
             raise Refusal(f"no interface has the address {own_address(launch)}")
         spans_hosts = len(launch["members"]) > 1
-        unfit = readiness.prepare(launch["platform"], launch["cards"], launch["fabricTls"], spans_hosts)
+        waived = self._folder.read(files.STAGED, {}).get("waived", [])
+        unfit = readiness.prepare(
+            launch["platform"], launch["cards"], launch["fabricTls"], spans_hosts, waived
+        )
         problems = [unfit] if unfit else inspect.problems(launch["model"]["path"])
         if problems:
             raise Refusal("; ".join(problems[:3]))

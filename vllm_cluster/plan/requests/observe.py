@@ -1,4 +1,5 @@
 from ..types import Json, Plan
+from .driver import may_install, waived_on
 
 
 def request(plan: Plan) -> Json:
@@ -8,6 +9,7 @@ def request(plan: Plan) -> Json:
         "driver": spec.driver.version,
         "firmware": spec.driver.firmware,
         "tls": spec.fabric.tls,
+        "may_install": may_install(plan),
         "spans_hosts": len(plan.nodes) > 1,
     }
     hosts = []
@@ -18,7 +20,8 @@ def request(plan: Plan) -> Json:
             "wants_starter": spec.container.starter,
             "weights": node.weights,
             "api_key": node.launch.get("apiKey", False),
-            "hardware": hardware | {"cards": node.cards},
+            "hardware": hardware
+            | {"cards": node.cards, "folder": node.folder, "waived": waived_on(plan, node)},
         }
         hosts.append(node.target() | {"wanted": wanted})
     return {"revision": plan.revision, "hosts": hosts}

@@ -1,0 +1,45 @@
+from vllm_cluster.agent import logs
+from vllm_cluster.agent.folder import Folder
+from vllm_cluster.agent.supervisor.output import Output
+
+
+def texts(lines):
+    return [line.partition(" ")[2] for line in lines]
+
+
+def test_the_log_is_capped_and_a_follower_misses_nothing(tmp_path):
+    log = logs.Log(Folder(tmp_path), file_bytes=1000)
+    log.write("first")
+    position, followed = logs.tail(str(tmp_path), 1)["position"], []
+    for number in range(500):
+        log.write(str(number))
+        if number % 50 == 49:
+            news = logs.tail(str(tmp_path), position=position)
+            position, followed = news["position"], followed + texts(news["lines"])
+
+    assert followed == [str(number) for number in range(500)]
+    assert sum(path.stat().st_size for path in (tmp_path / "logs").iterdir()) < 4200
+    assert texts(logs.tail(str(tmp_path), 2)["lines"]) == ["498", "499"]
+
+
+def test_one_run_is_cut_out_of_the_log(tmp_path):
+    log = logs.Log(Folder(tmp_path), file_bytes=100)
+    for run in ("aa", "bb", "cc"):
+        log.note(logs.run_begins(run))
+        log.write(f"from {run}")
+
+    assert texts(logs.of_run(str(tmp_path), "bb").splitlines()) == ["[vllm-cluster] run bb begins", "from bb"]
+    assert logs.of_run(str(tmp_path)).endswith("from cc\n")
+    assert logs.of_run(str(tmp_path), "zz") == ""
+
+
+def test_secrets_are_masked_and_only_news_is_progress(tmp_path):
+    output = Output(logs.Log(Folder(tmp_path)))
+    output.secrets = ["sk-1"]
+    output.take("non-default args: {'api_key': ['sk-1']}")
+    for second in range(10, 20):
+        output.take(f"INFO 12-25 08:48:{second} Waiting for 1 remote core engine proc(s)")
+        output.take(f"Loading safetensors checkpoint shards:  43% Completed | 6/14 [00:{second}<00:39]")
+
+    assert (output.news, output.stage) == (2, "loading weights 40%")
+    assert "sk-1" not in logs.of_run(str(tmp_path))

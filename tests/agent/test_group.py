@@ -1,0 +1,175 @@
+"""The head's decisions, step by step, with a clock and nodes that the test moves."""
+
+import pytest
+
+from vllm_cluster.agent.supervisor.group import Group
+from vllm_cluster.agent.supervisor.ledger import Ledger
+
+TIMEOUTS = {"join": 120, "stall": 600, "start": 3600}
+BUDGET = 3
+
+
+class Health:
+    def __init__(self, revision):
+        self.revision, self.state, self.problem, self.busy = revision, "starting", "", False
+
+    def drained(self):
+        return not self.busy
+
+    def end(self):
+        pass
+
+
+class World:
+    """Nodes that do as they are ordered."""
+
+    def __init__(self, ledger=None):
+        self.now, self.runs, self.requests = 0, [], 0
+        self.group = Group(["head", "worker"], ledger or Ledger(), self._watch, lambda event: None)
+        self.reports = {name: self.fresh() for name in ("head", "worker")}
+
+    @staticmethod
+    def fresh():
+        idle = {"run": None, "phase": "idle", "detail": "", "activity": 0}
+        return {"revisions": ["a", "b"], "image": "i", "leaving": False, **idle}
+
+    def _watch(self, revision):
+        self.runs.append(Health(revision))
+        return self.runs[-1]
+
+    def wait(self, seconds=0):
+        self.now += seconds
+        for _ in range(4):
+            self.group.step(self.now, self.reports, TIMEOUTS, BUDGET)
+            order = self.group.order
+            for report in self.reports.values():
+                if report["run"] != order.get("run") and not order.get("go"):
+                    report.update(run=order.get("run"), phase="ready" if "run" in order else "idle")
+                elif report["phase"] == "ready" and order["go"]:
+                    report["phase"] = "running"
+
+    def activate(self, revision, restart=False):
+        self.requests += 1
+        self.group.activate({"id": self.requests, "revision": revision, "fresh": False}, restart)
+        self.wait()
+
+    def come_up(self):
+        self.runs[-1].state = "serving"
+        self.wait()
+
+    def engine_exits(self):
+        self.reports["worker"].update(phase="exited", detail="vllm exited with status 0")
+        self.wait()
+
+    @property
+    def started(self):
+        return "".join(run.revision for run in self.runs)
+
+
+@pytest.fixture
+def world():
+    world = World()
+    world.activate("a")
+    world.come_up()
+    return world
+
+
+def test_activating_what_serves_restarts_nothing(world):
+    world.activate("a")
+
+    assert world.started == "a"
+    assert world.group.ledger.outcome == {"request": 2, "served": True, "already": True}
+
+
+def test_a_failed_revision_goes_back_to_the_last_good_one(world):
+    world.activate("b")
+    world.engine_exits()
+
+    assert world.started == "aba"
+    assert world.group.ledger.outcome["backTo"] == "a"
+    assert world.group.ledger.outcome["reason"] == "worker: vllm exited with status 0"
+
+
+def test_a_failed_revision_with_no_way_back_is_not_tried_again(world):
+    world.reports["worker"]["revisions"] = ["b"]
+    world.activate("b")
+    world.engine_exits()
+    world.wait(1000)
+
+    assert (world.started, world.group.phase) == ("ab", "down")
+
+
+def test_the_old_revision_serves_until_every_node_has_the_new_one(world):
+    world.reports["worker"]["revisions"] = ["a"]
+    world.activate("b")
+    world.wait(121)
+
+    assert (world.started, world.group.serving) == ("a", "a")
+    assert world.group.ledger.outcome["reason"] == "worker has not staged the revision b"
+
+
+def test_a_planned_stop_waits_for_the_drain(world):
+    world.runs[0].busy = True
+    world.activate("b")
+    assert (world.started, world.group.phase) == ("a", "draining")
+
+    world.runs[0].busy = False
+    world.wait()
+    assert world.started == "ab"
+
+
+def test_failed_starts_back_off_and_spend_the_budget(world):
+    world.engine_exits()
+    for pause, started in ((2, "aa"), (4, "aaa")):
+        world.engine_exits()
+        world.wait(pause - 1)
+        assert world.started == started
+        world.wait(1)
+    world.engine_exits()
+    world.wait(10000)
+
+    assert (world.started, world.group.phase) == ("aaaa", "down")
+    assert "3 starts in a row failed" in world.group.detail
+    world.activate("a")
+    assert world.started == "aaaaa"
+
+
+def test_an_absent_host_spends_nothing(world):
+    for _ in range(BUDGET * 2):
+        del world.reports["worker"]
+        world.wait(10000)
+        assert world.group.detail == "worker is absent"
+        world.reports["worker"] = World.fresh()
+        world.wait()
+
+    assert (world.group.phase, world.group.ledger.failed_starts) == ("starting", 1)
+
+
+def test_starts_that_take_the_head_down_spend_the_budget():
+    ledger = Ledger(active="a", last_good="a")
+    for _ in range(BUDGET + 1):
+        rebooted = World(ledger)
+        rebooted.wait()
+
+    assert (rebooted.started, rebooted.group.phase) == ("", "down")
+
+
+def test_another_image_keeps_the_group_from_starting():
+    world = World()
+    world.reports["worker"]["image"] = "other"
+    world.activate("a")
+
+    assert (world.started, world.group.detail) == ("", "worker has another image than head")
+
+
+def test_a_start_may_be_slow_but_not_still(world):
+    world.activate("b")
+    for _ in range(4):
+        world.reports["worker"]["activity"] += 1
+        world.wait(500)
+    assert world.started == "ab"
+
+    world.group.step(world.now + 601, world.reports, TIMEOUTS, BUDGET)
+
+    assert world.group.order == {"how": "with-stacks"}
+    assert world.group.ledger.outcome["reason"] == "the start made no progress for 600 s"

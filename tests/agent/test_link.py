@@ -1,0 +1,48 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from vllm_cluster.agent.supervisor.link import Link
+
+
+@pytest.fixture
+def sockets():
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        server.listen(1)
+        with socket.create_connection(server.getsockname()) as near, server.accept()[0] as far:
+            yield near, far
+
+
+def linked(sockets, tokens=("token", "token"), sides=("head", "worker")):
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(Link, sockets, tokens, sides))
+
+
+def test_messages_cross_both_ways(sockets):
+    head, worker = linked(sockets)
+    head.send({"run": "a"})
+    worker.send({"name": "工"})
+
+    assert (worker.receive(), head.receive()) == ({"run": "a"}, {"name": "工"})
+
+
+@pytest.mark.parametrize("ends", [{"tokens": ("token", "other")}, {"sides": ("head", "head")}])
+def test_a_stranger_is_not_believed(sockets, ends):
+    head, stranger = linked(sockets, **ends)
+    stranger.send({})
+
+    with pytest.raises(ConnectionError, match="wrong token"):
+        head.receive()
+
+
+def test_a_message_cannot_be_replayed(sockets):
+    head, worker = linked(sockets)
+    worker.send({"phase": "exited"})
+    recorded = sockets[0].recv(4096, socket.MSG_PEEK)
+    head.receive()
+    sockets[1].sendall(recorded)
+
+    with pytest.raises(ConnectionError, match="wrong token"):
+        head.receive()
