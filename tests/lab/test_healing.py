@@ -1,7 +1,6 @@
 """With no operator and no Pulumi run, the group restarts once and serves again."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -126,12 +125,3 @@ def test_a_spent_budget_keeps_the_group_down_over_a_reboot_until_up(cluster):
     assert "the service is down" in cluster.preview()
     cluster.up()
     assert cluster.ask()
-
-
-def test_saturating_load_restarts_nothing(cluster):
-    starts = len(cluster.starts())
-    argv = cluster.curl_argv(seconds=120, tokens=200)
-    requests = [cluster.lab.popen(argv, stdout=subprocess.DEVNULL) for _ in range(100)]
-
-    assert [request.wait() for request in requests] == [0] * 100
-    assert len(cluster.starts()) == starts

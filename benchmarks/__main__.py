@@ -1,0 +1,48 @@
+"""`python -m benchmarks [NAME...] [--json] [--quick]`. Exits 1 if a target is missed."""
+
+import argparse
+import importlib
+import json
+import sys
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from lab import tools
+
+from .figures import Figure
+
+NAMES = ["operations", "scale", "recovery", "soak", "transfer", "real", "peer"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; default: all")
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--quick", action="store_true", help="fewer and shorter rounds")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(NAMES):
+        parser.error(f"there is no benchmark {unknown.pop()}")
+    print(tools.describe(), file=sys.stderr)
+    figures: list[Figure] = []
+    for name in arguments.names or NAMES:
+        print(f"measuring {name}", file=sys.stderr)
+        figures += importlib.import_module(f"{__package__}.{name}").measure(arguments.quick)
+    if arguments.json:
+        print(json.dumps([figure._asdict() for figure in figures], indent=2))
+    else:
+        Console().print(_table(figures))
+    sys.exit(any(figure.met is False for figure in figures))
+
+
+def _table(figures: list[Figure]) -> Table:
+    table = Table("Measure", "Value", "Baseline", "Ratio", "Target", "Met", box=box.SIMPLE_HEAD)
+    for name, value, baseline, target, met, unit, _ in figures:
+        shown = ["" if number is None else f"{number:g} {unit}" for number in (value, baseline)]
+        quotient = f"{value / baseline:.2f}" if value and baseline else ""
+        table.add_row(name, *shown, quotient, target, {True: "yes", False: "NO", None: ""}[met])
+    return table
+
+
+main()

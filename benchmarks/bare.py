@@ -1,0 +1,45 @@
+"""Bare Pulumi programs, as baselines for what Pulumi itself costs."""
+
+import json
+import shutil
+from pathlib import Path
+
+from .rig import STACK, Rig
+
+EMPTY = "import pulumi\n"
+
+_SAME_SIZE = """\
+import pulumi
+import pulumi_docker as docker
+from pulumi_command import local, remote
+
+providers = [docker.Provider(f"p{{n}}", host=f"ssh://host{{n}}") for n in range({counts}["pulumi:providers:docker"])]
+for kind, count in {counts}.items():
+    for n in range(count):
+        name, on = f"r{{n}}", pulumi.ResourceOptions(provider=providers[n % len(providers)])
+        if kind == "command:local:Command":
+            local.Command(name, create="true")
+        elif kind == "command:remote:Command":
+            remote.Command(name, create="true", connection=remote.ConnectionArgs(host="host"))
+        elif kind.endswith(":RemoteImage"):
+            docker.RemoteImage(name, name="image", opts=on)
+        elif kind.startswith("docker:"):
+            docker.Container(name, image="image", opts=on)
+        elif kind.startswith("vllm-cluster:"):
+            pulumi.ComponentResource(kind, name).register_outputs({{}})
+"""
+
+
+def same_size(counts: dict[str, int]) -> str:
+    """A program that registers as many resources of each type, with no inputs to speak of and no order."""
+    return _SAME_SIZE.format(counts=json.dumps(counts))
+
+
+def project(rig: Rig, source: str) -> Path:
+    folder = rig.lab.project / "bare"
+    folder.mkdir()
+    shutil.copy(rig.lab.project / "Pulumi.yaml", folder)
+    (folder / "venv").symlink_to(rig.lab.project / "venv")
+    (folder / "__main__.py").write_text(source)
+    rig.lab.run(["pulumi", "stack", "init", STACK], cwd=folder, check=True)
+    return folder

@@ -1,0 +1,52 @@
+"""The baseline: a plan's containers started over ssh, as a careful person would, with none of our machinery."""
+
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+
+from vllm_cluster.agent.docker import in_image_shell, run_options
+from vllm_cluster.agent.launch import AUTO
+from vllm_cluster.plan import Node
+from vllm_cluster.spec.rules import AGENT_MOUNT
+
+from .rig import Rig, timed
+
+_NAME = "by-hand"
+_RAY_TOKEN = "0" * 64
+
+
+def launch(rig: Rig, ray_pause: str = "") -> float:
+    """Seconds to the first token. `ray_pause` is what the head runs between `ray start` and `vllm serve`."""
+
+    def start(node: Node) -> None:
+        env = {name: "eth0" if value == AUTO else value for name, value in node.env.items()}
+        mounts = [mount for mount in node.container["mounts"] if mount["target"] != AGENT_MOUNT]
+        container = node.container | {"mounts": mounts, "env": env | {"RAY_AUTH_TOKEN": _RAY_TOKEN}}
+        command = in_image_shell(container, ["bash", "-c", _script(node, ray_pause)])
+        run = ["docker", "run", "--detach", "--name", _NAME, *run_options(container), *command]
+        ssh = ["ssh", "-o", "StrictHostKeyChecking=accept-new", f"root@{node.host.address}"]
+        rig.lab.run([*ssh, shlex.join(run)], check=True)
+
+    with ThreadPoolExecutor() as pool:
+        starting = timed(lambda: list(pool.map(start, rig.plan.nodes)))
+    return starting + rig.until_answer()
+
+
+def restart(rig: Rig) -> float:
+    """The engine's own restart: seconds without an answer when every container is restarted at once."""
+    with rig.traffic() as traffic, ThreadPoolExecutor() as pool:
+        list(pool.map(lambda node: rig.lab.on(node.name, ["docker", "restart", _NAME]), rig.plan.nodes))
+        rig.until_answer()
+    return traffic.outage
+
+
+def remove(rig: Rig) -> None:
+    for node in rig.plan.nodes:
+        rig.lab.on(node.name, ["docker", "rm", "--force", _NAME])
+
+
+def _script(node: Node, ray_pause: str) -> str:
+    ray = (node.launch["ray"] or {}).get("start")
+    if ray and not node.argv:
+        return f"exec {shlex.join(ray)}"
+    before = [shlex.join(word for word in ray if word != "--block"), ray_pause] if ray else []
+    return "; ".join(filter(None, [*before, f"exec {shlex.join(node.argv)}"]))

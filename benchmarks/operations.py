@@ -1,0 +1,78 @@
+"""What an operator waits for on two hosts: an unchanged `up`, a changed flag, and a mistake."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from . import bare, by_hand
+from .figures import Figure, at_most, margin, ratio
+from .rig import UP, Json, Rig, emulated_config, rig, shipped_config, timed
+
+# Each: the change, and what its error must name.
+_MISTAKES: dict[str, tuple[Json, str]] = {
+    "flag": ({"serve": {"args": {"max-modle-len": 512}}}, "--max-model-len"),
+    "host": (
+        {"hosts": [{"name": "head", "address": "192.0.2.11"}, {"name": "worker", "address": "192.0.2.99"}]},
+        "SSH",
+    ),
+    "model": ({"model": {"path": "/models/absent"}}, "/models/absent"),
+}
+
+
+def measure(quick: bool) -> list[Figure]:
+    rounds = 2 if quick else 5
+    with rig(emulated_config()) as cpu:
+        by_hand.launch(cpu)
+        own_restart = median(by_hand.restart(cpu) for _ in range(rounds))
+        by_hand.remove(cpu)
+        cpu.up()
+        figures = [
+            _unchanged(cpu, "CPU", rounds),
+            _flag_change(cpu, own_restart, rounds),
+            *_mistakes(cpu, rounds),
+        ]
+    with rig(shipped_config("ascend")) as ascend:
+        ascend.up()
+        return [*figures, _unchanged(ascend, "2 x 8 NPUs", rounds)]
+
+
+def _unchanged(rig: Rig, hosts: str, rounds: int) -> Figure:
+    empty = bare.project(rig, bare.EMPTY)
+    pairs = [(timed(rig.up), timed(lambda: rig.lab.run(UP, cwd=empty, check=True))) for _ in range(rounds)]
+    ours, baseline = map(median, zip(*pairs, strict=True))
+    return ratio(f"unchanged up, {hosts}", ours, baseline, 2, f"against an empty program; median of {rounds}")
+
+
+def _flag_change(rig: Rig, own_restart: float, rounds: int) -> Figure:
+    outages = []
+    for seed in range(rounds):
+        rig.configure(serve={"args": {"seed": seed}})
+        with rig.traffic() as traffic:
+            rig.up()
+        outages.append(traffic.outage)
+    method = (
+        f"the longest gap between answers, against `docker restart` of plain containers; median of {rounds}"
+    )
+    return margin("downtime of a flag change", median(outages), own_restart, 3, method)
+
+
+def _mistakes(rig: Rig, rounds: int) -> Iterator[Figure]:
+    good = rig.config
+
+    def refused(words: str) -> None:
+        done = rig.lab.run(UP)
+        if done.returncode == 0 or words not in done.stdout + done.stderr:
+            raise RuntimeError(f"the error did not name {words}:\n{done.stdout}")
+
+    with rig.traffic() as traffic:
+        for name, (change, words) in _MISTAKES.items():
+            seconds = []
+            for _ in range(min(rounds, 3)):
+                rig.configure(**change)
+                seconds.append(timed(lambda: refused(words)))  # noqa: B023
+                rig.config = good
+                rig.configure()
+                rig.up()
+            yield at_most(
+                f"bad {name} to a named error", median(seconds), 15, "s", f"median of {len(seconds)}"
+            )
+    yield at_most("requests lost meanwhile", traffic.lost, 0, "requests", f"of {len(traffic.answers)}")
