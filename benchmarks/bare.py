@@ -13,8 +13,10 @@ import pulumi
 import pulumi_docker as docker
 from pulumi_command import local, remote
 
-providers = [docker.Provider(f"p{{n}}", host=f"ssh://host{{n}}") for n in range({counts}["pulumi:providers:docker"])]
-for kind, count in {counts}.items():
+counts = {counts}
+hosts = range(counts["pulumi:providers:docker"])
+providers = [docker.Provider(f"p{{n}}", host=f"ssh://host{{n}}") for n in hosts]
+for kind, count in counts.items():
     for n in range(count):
         name, on = f"r{{n}}", pulumi.ResourceOptions(provider=providers[n % len(providers)])
         if kind == "command:local:Command":

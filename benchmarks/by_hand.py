@@ -1,4 +1,4 @@
-"""The baseline: a plan's containers started over ssh, as a careful person would, with none of our machinery."""
+"""The baseline: a plan's containers started over ssh, as a careful person would."""
 
 import shlex
 from concurrent.futures import ThreadPoolExecutor

@@ -1,6 +1,7 @@
 """What an operator waits for on two hosts: an unchanged `up`, a changed flag, and a mistake."""
 
 from collections.abc import Iterator
+from functools import partial
 from statistics import median
 
 from . import bare, by_hand
@@ -68,7 +69,7 @@ def _mistakes(rig: Rig, rounds: int) -> Iterator[Figure]:
             seconds = []
             for _ in range(min(rounds, 3)):
                 rig.configure(**change)
-                seconds.append(timed(lambda: refused(words)))  # noqa: B023
+                seconds.append(timed(partial(refused, words)))
                 rig.config = good
                 rig.configure()
                 rig.up()

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 from statistics import median
 
 from . import bare
@@ -60,13 +61,11 @@ def _offline_preview(rounds: int) -> Figure:
         counts = Counter(step["newState"]["type"] for step in steps)
         counts["pulumi:providers:docker"] = 64
         other = bare.project(cluster, bare.same_size(counts))
-        pairs = [
-            [
-                timed(lambda: lab.run(_PREVIEW, env=_PLACEHOLDERS, cwd=cwd, check=True))
-                for cwd in (lab.project, other)
-            ]
-            for _ in range(rounds)
-        ]
+
+        def preview(folder: Path) -> float:
+            return timed(lambda: lab.run(_PREVIEW, env=_PLACEHOLDERS, cwd=folder, check=True))
+
+        pairs = [(preview(lab.project), preview(other)) for _ in range(rounds)]
     ours, baseline = map(median, zip(*pairs, strict=True))
     method = f"against a bare program with the same {counts.total()} resources; median of {rounds}"
     return ratio("offline preview, 64 hosts", ours, baseline, 1.25, method)

@@ -3,17 +3,18 @@
 import functools
 import ipaddress
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.parse import urlsplit
 
 Settings = Mapping[str, Any]
 """address, and any of user, port, keyFile and jump."""
 
 ALLOW_PLACEHOLDERS = "VLLM_CLUSTER_ALLOW_DOC_ADDRESSES"
 CONNECT_SECONDS = 6
+_HOP = re.compile(r"(?:ssh://)?(?:(?P<user>[^,]+)@)?\[?(?P<address>[\w.-]+)\]?(?::(?P<port>\d+))?")
 _DOCUMENTATION = [ipaddress.ip_network(net) for net in ("192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24")]
 
 
@@ -54,18 +55,16 @@ def jump_of(settings: Settings) -> Settings | None:
     """The one hop on the way to a host, from the stack or from `~/.ssh/config`."""
     config = effective_config(settings)
     jump = settings.get("jump") or config.get("proxyjump")
-    if "," in (jump or "") or (not jump and "proxycommand" in config):
+    if not jump and "proxycommand" not in config:
+        return None
+    parts = _HOP.fullmatch(jump or "")
+    if not parts or settings.get("isHop"):
         raise HostError(
             f"{settings['address']}: ~/.ssh/config reaches it by ProxyCommand or by several hops, "
             "which Pulumi's SSH client cannot follow. Name one jump host in ssh.jump."
         )
-    if not jump:
-        return None
-    parts = urlsplit("ssh://" + jump.removeprefix("ssh://"))
-    hop = {"address": parts.hostname, "user": parts.username, "port": parts.port}
-    return {key: value for key, value in hop.items() if value} | (
-        {"alsoKeyFile": settings["keyFile"]} if "keyFile" in settings else {}
-    )
+    hop = parts.groupdict() | {"alsoKeyFile": settings.get("keyFile"), "isHop": True}
+    return {key: value for key, value in hop.items() if value}
 
 
 def options(settings: Settings, log: str | None = None) -> list[str]:
