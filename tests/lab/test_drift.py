@@ -46,7 +46,11 @@ DRIFTS = {
         "worker: drift: the agent",
         True,
     ),
-    "changed driver": (lambda c: c.lab.fault("worker", "driver-version", "25.2.0"), "25.2.0", True),
+    "changed driver": (
+        lambda c: c.lab.fault("worker", "driver-version", "25.2.0"),
+        "is installed, and the stack wants",
+        True,
+    ),
 }
 
 

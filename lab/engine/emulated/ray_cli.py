@@ -85,6 +85,9 @@ def _resources(options: argparse.Namespace) -> dict[str, float]:
     }
     if options.num_gpus is not None:
         found["GPU"] = int(options.num_gpus)
+    elif PLATFORM == "cpu":
+        # The lab's real image lends Ray one pretend GPU too.
+        found["GPU"] = 1
     return {name: float(amount) for name, amount in (found | options.resources).items() if amount}
 
 
