@@ -4,6 +4,8 @@ import shutil
 from collections.abc import Callable, Mapping
 from statistics import median
 
+from vllm_cluster.agent.transfer.crc import libdeflate
+
 from .copiers import HOSTS, IN_MEMORY, ON_DISK, Copiers, two_hosts
 from .figures import Figure
 
@@ -30,7 +32,7 @@ def _two_gib(copiers: Copiers, rounds: int) -> list[Figure]:
         "tls": lambda: copiers.step(encrypt=True),
     }
     seconds = _medians(ways, rounds)
-    common = f"8 files on tmpfs, median of {rounds}; "
+    common = f"8 files on tmpfs, CRC-32 by {'libdeflate' if libdeflate else 'zlib'}, median of {rounds}; "
     first = common + "both ends compute checksums; timed after the SSH logins"
     later = common + "the source remembers its checksums; timed after the SSH logins"
     whole = common + "the whole step, with Python's start and the SSH logins"
@@ -82,7 +84,7 @@ def _chain(copiers: Copiers, rounds: int) -> Figure:
         "at most 1.5 times as long",
         seconds["seven"] <= 1.5 * seconds["one"],
         "s",
-        f"512 MiB in 8 files, every link shaped to {RATE} by tbf, median of {rounds}; timed after the SSH logins",
+        f"512 MiB in 8 files, every link shaped to {RATE} by tbf, median of {rounds}",
     )
 
 

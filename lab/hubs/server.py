@@ -47,7 +47,10 @@ class Hub(BaseHTTPRequestHandler):
             if match := re.fullmatch(pattern, url.path):
                 parts = {key: unquote(value) for key, value in match.groupdict().items() if value}
                 self.asked = dict(parse_qsl(url.query)) | parts
-                return getattr(self, answer)() if self.find_files() else self.refuse(404, "RepoNotFound")
+                if not self.find_files():
+                    return self.refuse(404, "RepoNotFound")
+                getattr(self, answer)()
+                return None
         return self.refuse(404, "NotFound")
 
     do_HEAD = do_GET

@@ -2,11 +2,13 @@ import functools
 import json
 import os
 import subprocess
+import zlib
 
 import pytest
 
+from vllm_cluster.agent.folder import locked
 from vllm_cluster.agent.report import Refusal
-from vllm_cluster.agent.transfer import channel, meter, send, wire
+from vllm_cluster.agent.transfer import channel, crc, hold, meter, send, wire
 from vllm_cluster.agent.transfer.pieces import PIECE, extents_of, pieces_of, shares
 from vllm_cluster.agent.transfer.receive import receive
 from vllm_cluster.agent.transfer.store import Store
@@ -156,3 +158,15 @@ def test_progress_shows_bytes_rate_and_time_left_in_few_lines(monkeypatch):
         hour.add(1 << 30)
     assert lines[0] == "received 2.0 GiB of 3.5 TiB at 1.0 GiB/s, 60 min left"
     assert len(lines) < 50
+
+
+@pytest.mark.skipif(crc.libdeflate is None, reason="libdeflate is not installed")
+@pytest.mark.parametrize("running", [0, 1234, 0xFFFFFFFF])
+def test_hosts_with_and_without_libdeflate_agree(running):
+    data = memoryview(bytearray(os.urandom(100_001)))[3:]
+    assert crc.libdeflate(data, running) == zlib.crc32(data, running)
+
+
+def test_a_folder_that_another_cluster_fills_is_left_alone(tmp_path):
+    with locked(tmp_path), pytest.raises(Refusal, match="another run is filling"):
+        hold.reserve(str(tmp_path))

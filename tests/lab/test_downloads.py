@@ -111,7 +111,8 @@ def test_modelscope(c, small):
 
 def test_a_cut_download_ends_its_container_and_resumes(c, hub, small):
     hub.misbehave(stall=SHARD)
-    c.lab.on("head", ["install", "-d", "-o", "ops", c.node("head").folder])
+    for node in c.plan.nodes:
+        c.lab.on(node.name, ["install", "-d", "-o", "ops", node.folder])
     step = c.lab.popen(["python", "-m", "vllm_cluster.steps", "weights"], LOGIN, stdin=subprocess.PIPE)
     step.stdin.write(json.dumps(request(c.plan)).encode())
     step.stdin.close()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import errno
 import os
-import zlib
 from typing import Any, Dict, Iterator, List, NamedTuple
+
+from .crc import crc32
 
 PIECE = 4 << 20
 # Small enough to stay in a core's cache between the copy and the checksum.
@@ -13,7 +14,7 @@ BUFFER = 512 << 10
 STREAMS = 4
 # Starting from this value, zeros sum to 0, so a hole need not be read to be compared with written zeros.
 SEED = 0xFFFFFFFF
-_ZEROS = memoryview(bytes(BUFFER))
+_ZEROS = memoryview(bytearray(BUFFER))
 # A file costs about as much time as this many bytes.
 _FILE_COST = 64 << 10
 # Some builds of Python lack these names.
@@ -93,14 +94,14 @@ def read_sum(descriptor: int, piece: Piece, buffer: memoryview) -> int:
         count = os.readv(descriptor, [buffer[: piece.length - done]])
         if not count:
             raise OSError(f"{piece.name} became shorter while it was read")
-        running = zlib.crc32(buffer[:count], running)
+        running = crc32(buffer[:count], running)
         done += count
     return finish_sum(running, piece)
 
 
 def finish_sum(running: int, piece: Piece) -> int:
     for done in range(0, piece.hole, BUFFER):
-        running = zlib.crc32(_ZEROS[: piece.hole - done], running)
+        running = crc32(_ZEROS[: piece.hole - done], running)
     return running ^ SEED
 
 

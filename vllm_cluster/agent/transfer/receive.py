@@ -7,11 +7,11 @@ import itertools
 import json
 import os
 import socket
-import zlib
 from typing import Any, Iterator
 
 from ..report import Refusal
 from . import channel, wire
+from .crc import crc32
 from .meter import Meter
 from .pieces import BUFFER, SEED, Manifest, Piece, data_bytes, finish_sum, read_sum
 from .store import Store
@@ -107,7 +107,7 @@ class _Stream:
             descriptor = self._file.descriptor(piece.name)
             while position < end:
                 data = self._read(end - position)
-                running = zlib.crc32(data, running)
+                running = crc32(data, running)
                 while data:
                     count = os.pwrite(descriptor, data, position)
                     data, position = data[count:], position + count

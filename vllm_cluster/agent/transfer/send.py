@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import socket
-from typing import IO, Any
+from typing import Any
 
 from ..report import Refusal
 from . import wire
@@ -20,9 +21,10 @@ _LONGEST_REQUEST = 1 << 20
 
 
 def serve(store: Store, connection: socket.socket) -> None:
-    with connection.makefile("rb") as reader, connection.makefile("wb", 4 * _SMALL) as writer:
+    with connection.makefile("rb") as reader, connection.makefile("wb", 0) as raw:
+        writer = io.BufferedWriter(raw, 4 * _SMALL)
         sender = _Sender(store, connection, writer)
-        with sender.file:
+        with writer, sender.file:
             try:
                 for line in iter(lambda: reader.readline(_LONGEST_REQUEST), b""):
                     for piece, theirs in _requests(store, line):
@@ -56,7 +58,7 @@ def _requests(store: Store, line: bytes) -> list[tuple[Piece, Any]]:
 
 
 class _Sender:
-    def __init__(self, store: Store, connection: socket.socket, writer: IO[bytes]) -> None:
+    def __init__(self, store: Store, connection: socket.socket, writer: io.BufferedIOBase) -> None:
         self._store = store
         self._connection = connection
         self._writer = writer

@@ -6,7 +6,7 @@ import functools
 import os
 from typing import Any
 
-from ..transfer import channel, send
+from ..transfer import channel, hold, send
 from ..transfer.pieces import Manifest, data_bytes
 from ..transfer.receive import receive as receive_into
 from ..transfer.store import Store
@@ -34,6 +34,7 @@ def join(folder: str, path: str, manifest: Manifest, wanted: list[str]) -> None:
     incoming = staging.make(root, "copy") if wanted else ""
     _store = Store(root, incoming, manifest, wanted, Record(folder, path).sums())
     if wanted:
+        hold.reserve(incoming)
         _left = _store.prepare()
         staging.require_space(root, incoming, data_bytes(_store.wanted))
 

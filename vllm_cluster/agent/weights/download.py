@@ -8,7 +8,9 @@ import json
 import os
 import pkgutil
 import re
+import select
 import subprocess
+import sys
 import tempfile
 import threading
 from pathlib import Path
@@ -26,6 +28,7 @@ from .record import root_of
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 # Newer Hugging Face clients give each attempt a file of its own, and never return to one.
 _ABANDONED = re.compile(r".*\.[0-9a-f]{8}\.incomplete")
+_POLLRDHUP = 0x2000
 _ADVICE = {
     "ModuleNotFound": "The image lacks this hub's client. Use one that has it, or put the weights on a host.",
     r"\b40[134]\b|NotFound|NotExist|Gated|Authenticat|Permission": (
@@ -42,6 +45,7 @@ _ADVICE = {
 def fetch(path: str, source: dict[str, str], image: str, token: str | None, overwrite: bool) -> None:
     root = root_of(path)
     incoming = staging.make(root, "download")
+    hold.reserve(incoming)
     for file in Path(incoming).rglob("*.incomplete"):
         if _ABANDONED.fullmatch(file.name):
             file.unlink()
@@ -153,11 +157,14 @@ def _watched(incoming: str, total: int, lifeline: IO[bytes]) -> Iterator[None]:
     meter.keep(staging.used_bytes(incoming))
 
     def watch() -> None:
-        try:
-            while not ended.wait(1):
+        hangup = select.poll()
+        hangup.register(sys.stdin, select.POLLHUP | _POLLRDHUP)
+        with contextlib.suppress(BrokenPipeError):
+            while not hangup.poll(0):
+                if ended.wait(1):
+                    return
                 meter.add(staging.used_bytes(incoming) - meter.kept - meter.moved)
-        except BrokenPipeError:
-            lifeline.close()
+        lifeline.close()
 
     threading.Thread(target=watch, daemon=True).start()
     try:
