@@ -16,7 +16,7 @@ RATE = "500mbit"
 def measure(quick: bool) -> list[Figure]:
     rounds = 1 if quick else 3
     with two_hosts() as copiers:
-        figures = [*_two_gib(copiers, rounds + 2), *_small_files(copiers, rounds)]
+        figures = [*_two_gib(copiers, 1 if quick else 5), *_small_files(copiers, rounds)]
         figures += [] if quick else _twenty_gib(copiers)
         return [*figures, _chain(copiers, rounds)]
 
