@@ -67,7 +67,8 @@ class Cluster(pulumi.ComponentResource):
         weights, images = self._bring_files(hosts, hub_token, registry_token)
         drivers, preflight = self._ready_hardware(hosts, [weights.command, *images])
         stages = self._stage(hosts, preflight, api_key)
-        endpoint = Endpoint(name, plan, found.drift.reason(), self, stages, _receipts([*drivers, *stages]))
+        receipts = _following("the receipts", [command.stdout for command in (*drivers, *stages)])
+        endpoint = Endpoint(name, plan, found.drift.reason(), self, stages, receipts)
 
         self.outputs = _once_serving(plan, endpoint, api_key)
         self.url, self.model = self.outputs["url"], self.outputs["model"]
@@ -101,7 +102,8 @@ class Cluster(pulumi.ComponentResource):
     def _stage(self, hosts: Sequence[Host], preflight: Preflight, api_key: Secret) -> list[Command]:
         """Each worker depends on the head, so it is created after it and removed before it."""
         reason = self._drift.reason
-        handover = Handover(self._label, self._plan, reason("container"), self, [preflight.command])
+        known = _following("the hosts", [host.folder.id for host in hosts])
+        handover = Handover(self._label, self._plan, reason("container"), self, [preflight.command], known)
         containers: list[Container] = []
         processes: list[ServeProcess] = []
         for host in hosts:
@@ -114,10 +116,8 @@ class Cluster(pulumi.ComponentResource):
         return [command for process in processes for command in process.commands]
 
 
-def _receipts(commands: Sequence[Command]) -> pulumi.Output[str]:
-    return pulumi.Output.all(*(command.stdout for command in commands)).apply(
-        lambda receipts: f"the receipts {digest(receipts)}"
-    )
+def _following(what: str, outputs: Sequence[pulumi.Output[str]]) -> pulumi.Output[str]:
+    return pulumi.Output.all(*outputs).apply(lambda values: f"{what} {digest(values)}")
 
 
 def _once_serving(plan: Plan, endpoint: Endpoint, api_key: Secret) -> dict[str, pulumi.Output[Any]]:

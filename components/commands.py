@@ -47,6 +47,7 @@ def remote_command(
     stdin: pulumi.Input[str] | None = None,
     after: pulumi.Input[str] | None = None,
     delete: str | None = None,
+    on_create: str | None = None,
 ) -> remote.Command:
     """A host that was not reached has no `verified` connection, and keeps the one in the state."""
     ignored = ([] if drift else ["update"]) + ([] if verified else ["connection"])
@@ -58,7 +59,7 @@ def remote_command(
         delete=delete,
         triggers=[folder],
         opts=opts.merge(pulumi.ResourceOptions(ignore_changes=ignored)),
-        **_texts(command, command, after, drift),
+        **_texts(f"{command} && {on_create}" if on_create else command, command, after, drift),
     )
 
 
@@ -71,7 +72,6 @@ def step_command(
     opts: pulumi.ResourceOptions,
     after: pulumi.Input[str] | None = None,
     secrets: Mapping[str, pulumi.Input[str] | None] | None = None,
-    first_run: str = "",
 ) -> local.Command:
     given = {key: pulumi.Output.secret(value) for key, value in (secrets or {}).items() if value is not None}
     command = local.Command(
@@ -81,7 +81,7 @@ def step_command(
         environment=given or None,
         logging=local.Logging.STDERR,
         opts=opts.merge(pulumi.ResourceOptions(ignore_changes=[] if drift else ["update"])),
-        **_texts(f"{step} {first_run}".strip(), step, after, drift),
+        **_texts(step, step, after, drift),
     )
     command.stdout.apply(lambda output: _repeat_warnings(output, command))
     return command

@@ -27,11 +27,13 @@ class Host(Component):
         self._identity = identity
         super().__init__(self.label, parent)
         mark = f"{node.folder}/{files.OWNERS}/{node.identity}"
+        # `create` runs only while the state lacks this host, so any container of its name is then a stray.
         self.folder = self._command(
             "folder",
             ["install", "-D", "-m", "644", "/dev/null", mark],
             drift,
             self.child(),
+            on_create=f"echo {files.NEW_OWNER} > {shlex.quote(mark)}",
             delete=_release(node, mark),
         )
         self.docker = docker.Provider(

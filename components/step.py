@@ -15,7 +15,6 @@ from .commands import step_command
 class Step(Component):
     requests: ModuleType
     """The module of `plan.requests`. The step's own module has the same name."""
-    first_run = ""
 
     def __init__(
         self,
@@ -37,7 +36,6 @@ class Step(Component):
             opts=self.child(),
             after=receipts,
             secrets=secrets,
-            first_run=self.first_run,
         )
         self.register_outputs({})
 
@@ -82,7 +80,6 @@ class Handover(Step):
     """Removes outdated containers."""
 
     requests = handover
-    first_run = "first"
 
 
 class Endpoint(Step):

@@ -136,6 +136,7 @@ def test_failed_starts_back_off_and_spend_the_budget(world):
 
 def test_an_absent_host_spends_nothing(world):
     for _ in range(BUDGET * 2):
+        world.come_up()
         del world.reports["worker"]
         world.wait(10000)
         assert world.group.detail == "worker is absent"
@@ -143,6 +144,23 @@ def test_an_absent_host_spends_nothing(world):
         world.wait()
 
     assert (world.group.phase, world.group.ledger.failed_starts) == ("starting", 1)
+
+
+def test_starts_that_keep_taking_a_worker_down_spend_the_budget(world):
+    for _ in range(BUDGET + 2):
+        del world.reports["worker"]
+        world.wait(1000)
+        world.reports["worker"] = World.fresh()
+        world.wait()
+
+    assert world.group.detail == "3 starts in a row failed, the last because worker was lost during the start"
+
+
+def test_a_new_revision_that_takes_the_head_down_is_rolled_back():
+    rebooted = World(Ledger(active="b", last_good="a", trial=True, failed_starts=BUDGET))
+    rebooted.wait()
+
+    assert (rebooted.started, rebooted.group.ledger.outcome["backTo"]) == ("a", "a")
 
 
 def test_starts_that_take_the_head_down_spend_the_budget():

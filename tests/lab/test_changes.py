@@ -92,6 +92,16 @@ def test_a_stalled_start_fails_with_the_stacks_saved(cluster):
     cluster.serves_again(starts + 2)
 
 
+def test_timeouts_and_waivers_change_without_a_restart(cluster):
+    starts = len(cluster.starts())
+    cluster.configure(serve={"timeouts": {"drain": 40}, "restartBudget": 7}, checks={"waive": ["mtu"]})
+
+    cluster.up()
+
+    assert json.loads(cluster.file("head", "staged.json").read_text())["timeouts"]["drain"] == 40
+    assert len(cluster.starts()) == starts
+
+
 def test_a_patch_and_another_model_under_the_same_mount_keep_the_containers(cluster):
     container, starts = cluster.container_id("head"), len(cluster.starts())
     original = cluster.lab.path("head", "/models/small/config.json").read_text()

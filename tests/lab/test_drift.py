@@ -40,6 +40,7 @@ DRIFTS = {
     "stopped container": (lambda c: docker(c, "head", "stop"), "head: drift: the container is exited", True),
     "reset TLS switch": (lambda c: c.lab.fault("worker", "tls-on"), "TLS", False),
     "missing weights": (lambda c: c.lab.on("worker", "rm /data/small/*00001*"), "worker: drift:", False),
+    "removed model folder": (lambda c: c.lab.on("worker", "rm -r /data/small"), "removed or replaced", True),
     "deleted agent": (lambda c: c.file("head", "agent.pyz").unlink(), "head: drift: the agent is not", False),
     "deleted folder": (
         lambda c: c.lab.on("worker", "rm -r /var/lib/vllm-cluster"),

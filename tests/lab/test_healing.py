@@ -107,6 +107,17 @@ def test_missing_weights_keep_the_group_down_with_the_reason_and_spend_nothing(c
     cluster.serves_again(starts + 1)
 
 
+def test_weights_that_are_mounted_late_are_found(cluster):
+    starts = len(cluster.starts())
+    cluster.lab.on("worker", "mv /models/small /share && mkdir /models/small")
+    cluster.kill_container("worker")
+    eventually(lambda: "worker: " in cluster.group()["detail"])
+
+    cluster.lab.on("worker", "mount --bind /share /models/small")
+
+    cluster.serves_again(starts + 1)
+
+
 def test_a_spent_budget_keeps_the_group_down_over_a_reboot_until_up(cluster):
     starts = len(cluster.starts())
     cluster.lab.fault("worker", "engine-fails")

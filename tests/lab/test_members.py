@@ -51,6 +51,12 @@ def test_renaming_one_host_and_readdressing_another(cluster):
     converge_on(cluster, {"head": 11, "worker": 12})
 
 
+def test_replacing_a_machine_that_is_still_up_under_the_same_name(cluster):
+    converge_on(cluster, {"head": 11, "worker": 13}, machines=["head", "third"])
+    assert_clean(cluster, "worker")
+    converge_on(cluster, {"head": 11, "worker": 12})
+
+
 def test_another_mode(cluster):
     before = cluster.config
     cluster.configure(serve={"parallel": PARALLEL["ray"]})
@@ -122,5 +128,9 @@ def test_forgetting_a_dead_host_lets_up_and_destroy_work(cluster):
     [backup] = cluster.lab.project.glob("*.backup.json")
     assert "worker-192.0.2.12" in backup.read_text()
     converge_on(cluster, {"head": 11})
+    cluster.lab.boot("worker")
+    converge_on(cluster, {"head": 11, "worker": 12})
+    cluster.lab.crash("worker")
+    assert cluster.cli("forget", "worker", "--yes").returncode == 0
     cluster.destroy()
     assert_clean(cluster, "head")

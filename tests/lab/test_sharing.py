@@ -44,6 +44,9 @@ def test_stacks_share_a_host_and_take_turns_on_the_same_cards(deploy):
     assert not first.ask()
     assert "stopped on purpose" in first.unchanged()
 
+    first.lab.on("head", ["docker", "rm", "-f", first.plan.head.container["name"]])
+    assert "left so" in first.up()
+
     second.replace_config(on_cards("0-1", 8000))
     second.up()
     refused = first.cli("start")

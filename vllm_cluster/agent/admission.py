@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 
-from . import claims, files
+from . import claims, control, files
 from .folder import Folder
 
 
@@ -15,7 +15,8 @@ def token(folder: str) -> str | None:
 def admit(folder: str, cards: list[int], ports: list[int], agent: str, zipapp: str, token: str) -> None:
     own = Folder(folder)
     with own.lock():
-        claims.claim(folder, cards, ports, keep_old=True)
+        if not control.stopped(folder):
+            claims.claim(folder, cards, ports, keep_old=True)
         if own.read_text(files.TOKEN) != token:
             own.write_bytes(files.TOKEN, token.encode(), mode=0o600)
         if not (own.path / files.AGENTS / agent).exists():

@@ -17,6 +17,10 @@ class EngineError(Exception):
     pass
 
 
+class Busy(EngineError):
+    """The server is healthy, and sheds load."""
+
+
 class Api:
     def __init__(self, launch: dict[str, Any], key: str | None) -> None:
         flags = launch["flags"]
@@ -87,7 +91,10 @@ class Api:
             connection.request(method, path, body, {**self._headers, **(headers or {})})
             response = connection.getresponse()
             if response.status != 200:
-                raise EngineError(f"HTTP {response.status}: {response.read(300).decode(errors='replace')}")
+                shed = method == "POST" and response.status in (429, 503) and self.healthy()
+                raise (Busy if shed else EngineError)(
+                    f"HTTP {response.status}: {response.read(300).decode(errors='replace')}"
+                )
             yield response
         except (OSError, ValueError, http.client.HTTPException) as error:
             raise EngineError(str(error) or type(error).__name__) from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from . import docker, files, starter
+from . import docker, files, mounts, starter
 from .folder import Folder
 from .shell import run
 
@@ -21,21 +21,24 @@ def fault(folder: Folder, container: dict[str, Any] | None, digest: str, image: 
         return "the container has other options"
     if folder.read(files.CONTAINER, {}).get("id") != container["Id"]:
         return "the container was never staged"
+    if (folder.read_text(files.mark_of(folder.path.name, docker.name_of(container))) or "").strip():
+        return "the container is from a state that was lost"
     if container["State"]["Status"] not in ("running", "restarting"):
         return f"the container is {container['State']['Status']}"
     if docker.image_id(image) not in (None, container["Image"]):
         return f"{image} now names another image"
-    return None
+    replaced = mounts.replaced(container, folder.read(files.MOUNTS, {}))
+    return f"{replaced} was removed or replaced under the container" if replaced else None
 
 
-def make_way(folder: str, name: str, digest: str, image: str, unknown_to_state: bool) -> None:
+def make_way(folder: str, name: str, digest: str, image: str) -> None:
     """Remove what would block the container that Pulumi is about to create. A sound one stays."""
     own = Folder(folder)
     with own.lock():
         found = {
             docker.name_of(container): container for container in docker.cluster_containers(own.path.name)
         }
-        if not unknown_to_state and fault(own, found.get(name), digest, image) is None:
+        if fault(own, found.get(name), digest, image) is None:
             del found[name]
         else:
             own.remove(files.CONTAINER)

@@ -50,7 +50,8 @@ def hold(folder: str, reason: str) -> None:
     own = Folder(folder)
     if not own.path.is_dir():
         return
-    own.write(files.HOLD, {"reason": reason})
+    if not stopped(folder):
+        own.write(files.HOLD, {"reason": reason})
     deadline = time.monotonic() + 900
     while _supervised(own):
         node = own.read(files.STATUS, {}).get("node", {})
@@ -59,6 +60,16 @@ def hold(folder: str, reason: str) -> None:
         if time.monotonic() > deadline:
             raise Refusal("the engine does not stop. Look for its processes in state D, and reboot the host.")
         time.sleep(_POLL_SECONDS)
+
+
+def stopped(folder: str) -> bool:
+    """On purpose, by `vllm-cluster stop`."""
+    return bool(Folder(folder).read(files.HOLD, {}).get("reason") == "stop")
+
+
+def stays_stopped(folder: str) -> bool:
+    """Only a new revision starts a stopped stack."""
+    return stopped(folder) and Folder(folder).read(files.GROUP, {}).get("active") == staged(folder)
 
 
 def stop(folder: str) -> None:

@@ -17,10 +17,19 @@ HOLD = "hold.json"
 
 # Written by the supervisor.
 STATUS = "status.json"
+MOUNTS = "mounts.json"
 GROUP = "group.json"
 HISTORY = "history.json"
 
 TAKEN_OVER = "taken-over.json"
+
+# In an owner's mark until its container is staged: Pulumi has just learnt of this host.
+NEW_OWNER = "new"
+
+
+def mark_of(folder: str, container: str) -> str:
+    """A container's name is the cluster's, which is also the folder's, and then its owner's."""
+    return f"{OWNERS}/{container[len(folder) + 1 :]}"
 
 
 def launch_of(revision: str) -> str:

@@ -8,15 +8,12 @@ import socket
 import threading
 
 from .report import Refusal
-from .session import end_after_silence
-
-SILENCE_SECONDS = 90
 
 _held: dict[str, socket.socket] = {}
 
 
 def take(cluster: str, holder: str) -> None:
-    """Held until this session ends. Call it again within SILENCE_SECONDS to keep it."""
+    """Held until this session ends."""
     if cluster in _held:
         return
     # An abstract socket is no file, and goes when its process does.
@@ -28,7 +25,6 @@ def take(cluster: str, holder: str) -> None:
         raise Refusal(f"{_ask_holder(name)} is changing this cluster. Wait for that run to end.") from None
     listener.listen(8)
     _held[cluster] = listener
-    end_after_silence(SILENCE_SECONDS)
     threading.Thread(target=_tell, args=(listener, holder), daemon=True).start()
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from . import files
-from .api import Api, EngineError, total
+from .api import Api, Busy, EngineError, total
 from .folder import Folder
 from .report import Refusal, progress
 
@@ -24,11 +24,13 @@ def active(folder: str) -> dict[str, Any]:
 
 
 def verify(folder: str) -> None:
-    api, patience = api_of(folder), active(folder)["timeouts"]["hang"]
+    api, patience = api_of(folder), Folder(folder).read(files.STAGED)["timeouts"]["hang"]
 
     def ask(rank: int) -> None:
         try:
             api.complete(rank, VERIFY_TOKENS, patience)
+        except Busy:
+            progress(f"rank {rank} is too busy to take a request")
         except EngineError as error:
             raise Refusal(f"rank {rank} gave no completion: {error}. See `vllm-cluster status`.") from None
 

@@ -9,33 +9,38 @@ import select
 import sys
 import threading
 import time
-from typing import Any
+from typing import Any, Iterator
 
 from . import report
 
 # Tells our lines from whatever the login shell prints.
 MARK = "@vllm-cluster "
+SILENCE_SECONDS = 90
 
 _write_lock = threading.Lock()
-_silence_limit: float | None = None
 
 
 def serve() -> None:
     report.send_progress_to(lambda text: _send({"progress": text}))
     _send({"result": {"time": time.time()}})
-    while select.select([sys.stdin], [], [], _silence_limit)[0]:
-        line = sys.stdin.buffer.readline()
-        if not line:
-            break
+    for line in filter(None, _lines()):
         _send(_answer(**json.loads(line)))
     # Listeners and locks end with the session, whatever their threads are doing.
     os._exit(0)
 
 
-def end_after_silence(seconds: float | None) -> None:
-    """For a session that holds something: its operator may lose power without closing the connection."""
-    global _silence_limit
-    _silence_limit = seconds
+def _lines() -> Iterator[bytes]:
+    """Until the end, or silence: an operator can lose power without closing the connection."""
+    pending: list[bytes] = []
+    while select.select([0], [], [], SILENCE_SECONDS)[0]:
+        data = os.read(0, 1 << 20)
+        if not data:
+            return
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            yield b"".join([*pending, end])
+            pending.clear()
+        pending.append(rest)
 
 
 def _answer(function: str, parameters: dict[str, Any]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def stage(folder: Folder, launch: dict[str, Any]) -> str:
         folder.write(files.STAGED, {"revision": revision, "image": container["Image"], **host})
         folder.write(files.CONTAINER, {"id": container["Id"], "image": identity.of(container["Image"])})
         starter.converge(folder, container, host["starter"])
-        _be_only_owner(folder, launch["container"]["name"][len(folder.path.name) + 1 :])
+        _be_only_owner(folder, files.mark_of(folder.path.name, launch["container"]["name"]))
     return _receipt(f"staged {revision}")
 
 
@@ -63,9 +63,9 @@ def _resolve(launch: dict[str, Any]) -> dict[str, str]:
     return resolved
 
 
-def _be_only_owner(folder: Folder, owner: str) -> None:
+def _be_only_owner(folder: Folder, own_mark: str) -> None:
     """A host's earlier names have no say in the folder once its new container is staged."""
-    folder.write_bytes(f"{files.OWNERS}/{owner}", b"")
+    folder.write_bytes(own_mark, b"")
     for mark in (folder.path / files.OWNERS).iterdir():
-        if mark.name != owner:
+        if mark != folder.path / own_mark:
             mark.unlink()

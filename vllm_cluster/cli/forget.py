@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from ..remote import HostError
+from ..spec import SpecError, load_stack_file
 from .common import JsonOption, StackOption, bad_input, notes, print_json
 from .stacks import find_stack_file
 
@@ -31,7 +32,7 @@ def forget(
     name = file.stem.removeprefix("Pulumi.")
     exported = _pulumi(file.parent, "stack", "export", "--stack", name)
     state = json.loads(exported)
-    dropped = drop_host(state["deployment"], host)
+    dropped = drop_host(state["deployment"], host, _identities(file))
     if not dropped:
         raise bad_input(host, f"the state of the stack {name} has no such host. Check the name.")
     if not yes:
@@ -48,7 +49,7 @@ def forget(
     )
 
 
-def drop_host(deployment: Json, host: str) -> list[str]:
+def drop_host(deployment: Json, host: str, current: list[str]) -> list[str]:
     """Removes the host's resources and all references to them. Returns their URNs."""
     resources = deployment.get("resources", [])
     # All components of one host have the name of its Host.
@@ -57,6 +58,8 @@ def drop_host(deployment: Json, host: str) -> list[str]:
         for resource in resources
         if resource["type"] == "vllm-cluster:index:Host" and resource.get("outputs", {}).get("host") == host
     }
+    # After a change of address the state holds the host twice, and the dead one is not in the stack file.
+    roots = {root for root in roots if not root[1].endswith(tuple(current))} or roots
     dropped: set[str] = set()
     for resource in resources:
         if (resource.get("parent"), _name(resource)) in roots or resource.get("parent") in dropped:
@@ -67,6 +70,13 @@ def drop_host(deployment: Json, host: str) -> list[str]:
             if urns:
                 urns[:] = [urn for urn in urns if urn not in dropped]
     return sorted(dropped)
+
+
+def _identities(file: Path) -> list[str]:
+    try:
+        return [f"-{host.name}-{host.address}" for host in load_stack_file(file).spec.hosts]
+    except SpecError:
+        return []
 
 
 def _name(resource: Json) -> str:

@@ -45,5 +45,8 @@ def _selected_stack() -> str | None:
     project = hashlib.sha1(os.fsencode(_project_folder() / "Pulumi.yaml"), usedforsecurity=False).hexdigest()
     for path in home.glob(f"workspaces/*-{project}-workspace.json"):
         with suppress(OSError, ValueError, KeyError):
-            return str(json.loads(path.read_text())["stack"])
+            settings = json.loads(path.read_text())
+            # Newer CLIs remember one for each backend. If those differ, the user must say which.
+            [name] = set(settings.get("stacks", {}).values()) or [settings["stack"]]
+            return str(name)
     return None

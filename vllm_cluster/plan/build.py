@@ -74,11 +74,10 @@ def _node(
         "flags": flags_for(spec, mode, index, addresses[0], api_key),
         "env": env_for(spec, platform, mode, host, addresses[index], addresses),
         "ray": ray_for(spec, platform, index, addresses) if mode == "ray" else None,
-        "timeouts": serve.timeouts.model_dump(),
     }
     if role == "head":
         ports |= {"serve.port": serve.port} | head_ports(mode, serve.parallel, len(addresses), serve.ports)
-        launch |= {"apiKey": api_key, "restartBudget": serve.restart_budget}
+        launch["apiKey"] = api_key
     return Node(
         host=host,
         role=role,

@@ -13,7 +13,7 @@ from .ssh import HostError, Settings, effective_config, jump_of
 
 # The Go client offers only the named type, and servers no longer accept plain `ssh-rsa`.
 _KEY_TYPES = ["ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521", "ssh-rsa"]
-_ACCEPTED = re.compile(r"Server accepts key: (.*?) ?\S+ (?:SHA256|MD5):")
+_ACCEPTED = re.compile(r"Server accepts key: (.*?) ?(\S+) (?:SHA256|MD5):")
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,13 @@ def require_live_agent() -> None:
 def _identity(name: str, settings: Settings, log: str, jump: Identity | None) -> Identity:
     config = effective_config(settings)
     accepted = _ACCEPTED.findall(log)
-    private_key = _plain_key(accepted[-1]) if accepted else None
+    path, kind = accepted[-1] if accepted else ("", "")
+    # A certificate or a hardware key works through an agent alone.
+    private_key = None if re.search("-(CERT|SK)", kind) else _plain_key(path)
     agent = config.get("identityagent", "SSH_AUTH_SOCK")
     own_agent = None if private_key or agent in ("none", "SSH_AUTH_SOCK") else os.path.expanduser(agent)
     if accepted and not (private_key or own_agent or os.environ.get("SSH_AUTH_SOCK")):
-        raise HostError(
-            f"{name}: Pulumi cannot use the key {accepted[-1]}. Add it to an agent with `ssh-add`."
-        )
+        raise HostError(f"{name}: Pulumi cannot use the key {path}. Add it to an agent with `ssh-add`.")
     host_key = _known_host_key(name, config)
     return Identity(
         config["hostname"], int(config["port"]), config["user"], host_key, private_key, own_agent, jump

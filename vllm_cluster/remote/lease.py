@@ -6,10 +6,11 @@ import threading
 import time
 from contextlib import suppress
 
-from ..agent.lease import SILENCE_SECONDS
 from .fleet import Fleet
 from .session import Session
 from .ssh import HostError
+
+_RENEW_SECONDS = 10
 
 
 def hold_lease(cluster: str, fleet: Fleet) -> None:
@@ -27,7 +28,7 @@ def hold_lease(cluster: str, fleet: Fleet) -> None:
                 with suppress(HostError):
                     if host.wanted:
                         take(host.open())
-            time.sleep(SILENCE_SECONDS / 6)
+            time.sleep(_RENEW_SECONDS)
 
     # The head first, or two operators could each win a host and both be refused.
     take(fleet.head)

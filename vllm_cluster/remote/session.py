@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..agent.session import MARK
+from ..agent.session import MARK, SILENCE_SECONDS
 from . import ssh
 from .bundle import zipapp
 from .failures import explain
@@ -24,7 +24,9 @@ if sys.version_info < (3, 7): sys.exit("its python3 is too old. Install Python 3
 for place in ("/dev/shm", "/tmp", "/var/tmp", "."):
     try: file = os.open(place, os.O_TMPFILE | os.O_RDWR, 0o600); os.posix_fallocate(file, 0, {size}); break
     except OSError: pass
-os.write(file, sys.stdin.buffer.read({size}))
+else: sys.exit("no temporary folder has room for the agent")
+left = {size}
+while left: left -= os.write(file, os.read(0, left)) or sys.exit()
 sys.path.insert(0, "/proc/self/fd/%d" % file)
 from vllm_cluster.agent.session import serve
 serve()
@@ -49,6 +51,7 @@ class Session:
         self._on_progress = on_progress
         self._process: subprocess.Popen[bytes] | None = None
         self._calling = threading.Lock()
+        self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._messages: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
 
     def open(self, timeout: float = _LOGIN_SECONDS) -> "Session":
@@ -62,7 +65,8 @@ class Session:
             self._process = subprocess.Popen(
                 argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr
             )
-        self._messages = queue.SimpleQueue()
+        self._messages, self._requests = queue.SimpleQueue(), queue.SimpleQueue()
+        threading.Thread(target=_write_requests, args=(self._process, self._requests), daemon=True).start()
         threading.Thread(target=_read_messages, args=(self._process, self._messages), daemon=True).start()
         self.clock_ahead = self._exchange(zipapp(), timeout)["time"] - time.time()
         return self
@@ -85,21 +89,16 @@ class Session:
         if self._process:
             self._process.terminate()
             self._process.wait()
-            with suppress(OSError):
-                self._stdin().close()
+            self._requests.put(None)
             self._logs.cleanup()
             self._process = None
-
-    def _stdin(self) -> Any:
-        if self._process is None:
-            raise Unreachable(f"{self.name}: the connection is closed. Try again.")
-        return self._process.stdin
 
     def _exchange(self, request: bytes, timeout: float | None) -> Any:
         deadline = None if timeout is None else time.monotonic() + timeout
         with self._calling:
-            # A host that never reads must not block us past the deadline.
-            threading.Thread(target=_write, args=(self._stdin(), request), daemon=True).start()
+            if self._process is None:
+                raise Unreachable(f"{self.name}: the connection is closed. Try again.")
+            self._requests.put(request)
             while True:
                 message = self._next_message(deadline)
                 if "error" in message:
@@ -121,10 +120,18 @@ class Session:
         return message
 
 
-def _write(pipe: Any, data: bytes) -> None:
-    with suppress(OSError, ValueError):
-        pipe.write(data)
-        pipe.flush()
+def _write_requests(process: "subprocess.Popen[bytes]", requests: "queue.SimpleQueue[bytes | None]") -> None:
+    """In a thread, since a host may never read. An empty line tells the agent that we are still here."""
+    assert process.stdin
+    with suppress(OSError), process.stdin:
+        request = requests.get()
+        while request is not None:
+            process.stdin.write(request)
+            process.stdin.flush()
+            try:
+                request = requests.get(timeout=SILENCE_SECONDS / 6)
+            except queue.Empty:
+                request = b"\n"
 
 
 def _read_messages(

@@ -1,4 +1,4 @@
-"""`python -m vllm_cluster.steps 'NAME [SWITCH] # comment'`, with the request as JSON on stdin."""
+"""`python -m vllm_cluster.steps 'NAME # comment'`, with the request as JSON on stdin."""
 
 import importlib
 import json
@@ -14,10 +14,10 @@ from ..remote import HostError
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
-    name, *switches = sys.argv[1].partition("#")[0].split()
+    name = sys.argv[1].split()[0]
     step = importlib.import_module(f"{__package__}.{name}")
     try:
-        step.run(json.load(sys.stdin), **dict.fromkeys(switches, True))
+        step.run(json.load(sys.stdin))
     except HostError as error:
         sys.exit(f"\n{error}")
 

@@ -25,9 +25,6 @@ def judge(revision: str, head: str, seen: Mapping[str, Mapping[str, Any]]) -> Dr
     # Before the first `up`, and with a changed config, differences are the change itself.
     deployed = any(host["staged"] == revision for host in seen.values())
     for name, host in seen.items():
-        if host["hold"] == "stop":
-            drift.notices.append(f"{name}: stopped on purpose. `vllm-cluster start` starts it.")
-            continue
         found = dict(host["drift"])
         if "docker" in found:
             drift.notices.append(f"{name}: {found.pop('docker')}")
@@ -35,8 +32,12 @@ def judge(revision: str, head: str, seen: Mapping[str, Mapping[str, Any]]) -> Dr
             found["revision"] = (
                 f"the revision {host['staged']} is staged" if host["staged"] else "nothing is staged"
             )
-        if host["hold"]:
+        if host["hold"] == "stop":
+            drift.notices.append(f"{name}: stopped on purpose. `vllm-cluster start` starts it.")
+        elif host["hold"]:
             found["service"] = f"held down by an unfinished {host['hold']} change"
+        elif not host["status"] and not found and "docker" not in host["drift"]:
+            found["service"] = "the container's supervisor is not running"
         elif name == head and host["status"] and host["status"]["group"]:
             found |= _service(name, revision, host["status"]["group"], drift.notices)
         drift.by_host[name] = found
@@ -52,6 +53,8 @@ def _service(name: str, revision: str, group: Mapping[str, Any], notices: list[s
         return {
             "service": f"the revision {group['active']} is active" if group["active"] else "nothing is active"
         }
+    if any(member["phase"] == "blocked" for member in group["members"].values()):
+        return {"service": f"the service cannot start: {group['detail']}"}
     if group["phase"] != "serving":
         notices.append(f"{name}: the service is healing ({group['phase']}: {group['detail']}).")
     return {}

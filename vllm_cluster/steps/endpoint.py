@@ -11,6 +11,9 @@ from .output import progress, warn
 def run(request: dict[str, Any]) -> None:
     with connect(request["hosts"], progress) as fleet:
         activation.await_supervisors(fleet)
+        if fleet.head.call("control:stays_stopped", folder=fleet.head.folder):
+            progress("stopped on purpose, and left so")
+            return
         revision = fleet.head.call("control:staged", folder=fleet.head.folder)
         fleet.each(
             lambda host: host.call("claims:claim", folder=host.folder, keep_old=True, **host.target["claim"])

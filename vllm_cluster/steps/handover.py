@@ -6,11 +6,8 @@ from ..remote import connect
 from .output import progress
 
 
-def run(request: dict[str, Any], first: bool = False) -> None:
-    """On a stack's `first` run, any container is from state that was lost, and would block its successor."""
+def run(request: dict[str, Any]) -> None:
     with connect(request["hosts"], progress) as fleet:
         fleet.each(
-            lambda host: host.call(
-                "containers:make_way", folder=host.folder, unknown_to_state=first, **host.target["container"]
-            )
+            lambda host: host.call("containers:make_way", folder=host.folder, **host.target["container"])
         )

@@ -35,6 +35,9 @@ def _unfit_cards(platform: str, cards: list[int], waived: Sequence[str]) -> str 
     try:
         visible = devices.read(platform)["devices"]
     except Refusal as refusal:
+        # Under systemd's cgroups, `systemctl daemon-reload` takes the cards from a running container.
+        if "NVML: Unknown Error" in str(refusal):
+            return "the container has lost its cards, and restarts to get them back."
         progress(f"the cards could not be checked: {refusal}")
         return None
     own = _own_devices(visible, cards)

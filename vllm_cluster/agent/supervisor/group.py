@@ -15,6 +15,7 @@ from .ledger import Ledger
 
 Reports = Dict[str, Dict[str, Any]]
 _MAX_BACKOFF_SECONDS = 120
+_HEAD_WENT_DOWN = "the head went down during the start"
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Group:
         self._run: _Run | None = None
         self._fresh = False
         self._not_before = 0.0
-        self._waiting_since: float | None = None
+        self._forgave_a_loss = False
 
     @property
     def serving(self) -> str | None:
@@ -54,7 +55,7 @@ class Group:
 
     def activate(self, request: dict[str, Any], restart: bool) -> None:
         self.ledger.take(request)
-        self._fresh, self._not_before, self._waiting_since = request["fresh"], 0.0, None
+        self._fresh, self._not_before, self._forgave_a_loss = request["fresh"], 0.0, False
         run = self._run
         if run is None:
             self.order = {"how": self.order.get("how", "now")}
@@ -71,10 +72,10 @@ class Group:
 
     def _gather(self, now: float, reports: Reports, join_seconds: int, budget: int) -> None:
         ledger = self.ledger
+        if ledger.failed_starts >= budget and ledger.trial:
+            self._failed(_HEAD_WENT_DOWN, None, reports)
         if ledger.failed_starts >= budget and not ledger.down:
-            reason = (
-                ledger.last_error["reason"] if ledger.last_error else "the head went down during the start"
-            )
+            reason = ledger.last_error["reason"] if ledger.last_error else _HEAD_WENT_DOWN
             ledger.down = f"{ledger.failed_starts} starts in a row failed, the last because {reason}"
             self._event(f"staying down: {ledger.down}")
         if ledger.down or not ledger.active:
@@ -85,11 +86,9 @@ class Group:
             self._withdraw("waiting", absence or f"backing off after {ledger.failed_starts} failed starts")
         else:
             self._prepare(now, reports, ledger.active)
-        if self._run is None and ledger.trial:
-            self._waiting_since = now if self._waiting_since is None else self._waiting_since
-            if now - self._waiting_since > join_seconds:
-                self._failed(self.detail, self.order.get("run"), reports)
-                self._withdraw("waiting", self.detail)
+        if self._run is None and ledger.trial and ledger.waited(now) > join_seconds:
+            self._failed(self.detail, self.order.get("run"), reports)
+            self._withdraw("waiting", self.detail)
 
     def _absence(self, reports: Reports, revision: str) -> str | None:
         for name in self._members:
@@ -128,7 +127,7 @@ class Group:
         # Counted before it begins, since a start can take the whole machine down.
         self.ledger.failed_starts += 1
         self.order = {**self.order, "go": True}
-        self._fresh, self._waiting_since = False, None
+        self._fresh, self.ledger.waiting_since = False, None
         self._run = _Run(run, revision, self._watch(revision), began=now, progressed=now)
         self.phase, self.detail = "starting", ""
 
@@ -137,7 +136,9 @@ class Group:
         lost += [name for name, report in reports.items() if report["phase"] == "stopping"]
         exited = [name for name, report in reports.items() if report["phase"] == "exited"]
         leaving = [name for name, report in reports.items() if report["leaving"]]
-        if lost:
+        if lost and self._forgave_a_loss:
+            self._fail(run, now, reports, f"{lost[0]} was lost during the start")
+        elif lost:
             self._interrupt(run, f"{lost[0]} was lost")
         elif exited:
             self._fail(run, now, reports, f"{exited[0]}: {reports[exited[0]]['detail']}")
@@ -154,15 +155,14 @@ class Group:
 
     def _wait_for_successor(self, run: _Run, now: float, reports: Reports, join_seconds: int) -> None:
         """The old revision goes on serving until every node has the new one."""
-        self._waiting_since = now if self._waiting_since is None else self._waiting_since
-        if now - self._waiting_since > join_seconds:
+        if self.ledger.waited(now) > join_seconds:
             self._failed(self._absence(reports, self.ledger.active or "") or "", None, reports)
             run.superseded = self.ledger.active != run.revision
 
     def _serve(self, run: _Run) -> None:
         self.phase, self.detail = "serving", ""
         if not run.served:
-            run.served = True
+            run.served, self._forgave_a_loss = True, False
             self.ledger.served()
             self._event(f"serving the revision {run.revision}")
 
@@ -185,7 +185,8 @@ class Group:
             self._end(run, "gently", f"stopping: {reason}")
 
     def _interrupt(self, run: _Run, reason: str) -> None:
-        """A host that goes away is not the revision's fault, and spends none of the budget."""
+        """A host that goes away spends none of the budget, unless starts keep taking it down."""
+        self._forgave_a_loss = not run.served
         self._refund(run)
         self._note_restart(run, reason)
         self._end(run, "now", f"restarting: {reason}")
@@ -204,7 +205,6 @@ class Group:
         # An absent host may well come back with it.
         can_go_back = all(last_good in report["revisions"] for report in reports.values())
         self.ledger.failed(reason, run, can_go_back and last_good is not None)
-        self._waiting_since = None
         if self.ledger.active != before:
             self._event(f"going back from the revision {before} to {last_good}")
 

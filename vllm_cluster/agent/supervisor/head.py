@@ -30,9 +30,7 @@ class Head:
         self._take_request()
         own = {**node.report(), "leaving": node.leaving or not node.plays(self.launch)}
         reports = {self._members[0]: own, **(self._listener.reports() if self._listener else {})}
-        settings = node.revisions.get(ledger.active or "", node.staged or self.launch)
-        settings = settings if settings["role"] == "head" else self.launch
-        group.step(time.monotonic(), reports, settings["timeouts"], settings["restartBudget"])
+        group.step(time.monotonic(), reports, node.timeouts, node.restart_budget)
         self._records.save(ledger)
         if self._listener:
             self._listener.tell(group.order)
@@ -58,7 +56,7 @@ class Head:
             address = (own_address(self.launch), self.launch["groupPort"])
             try:
                 self._listener = Listener(
-                    address, lambda: self._node.token, self._members[1:], self._node.wake.set
+                    address, lambda: self._node.token, self.launch["members"][1:], self._node.wake.set
                 )
             except OSError as error:
                 return f"{self._members[0]} cannot listen on {address[0]}:{address[1]} ({error.strerror})"
@@ -74,7 +72,7 @@ class Head:
         run = self._node.run
         assert run
         health = Health(
-            Api(run.launch, run.key), run.launch["timeouts"], lambda: run.activity, self._node.wake.set
+            Api(run.launch, run.key), self._node.timeouts, lambda: run.activity, self._node.wake.set
         )
         health.start()
         return health

@@ -6,7 +6,7 @@ import threading
 import time
 from typing import Any, Callable
 
-from ..api import Api, EngineError, total
+from ..api import Api, Busy, EngineError, total
 
 _FIRST_TOKENS = 8
 _ERRORS_IN_A_ROW = 3
@@ -79,8 +79,7 @@ class Health(threading.Thread):
         try:
             self._api.complete(rank, tokens)
         except EngineError as error:
-            # A server that sheds load is busy, not broken.
-            if self.state != "serving" or not str(error).startswith("HTTP 429"):
+            if self.state != "serving" or not isinstance(error, Busy):
                 errors.append(f"rank {rank} gave no completion: {error}")
 
     def _outlasts(self, probe: threading.Thread, rank: int) -> bool:

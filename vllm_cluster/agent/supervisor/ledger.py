@@ -21,6 +21,8 @@ class Ledger:
     """The id of the last request that was taken."""
     trial: bool = False
     """An operator is waiting to hear whether the active revision comes up."""
+    waiting_since: float | None = None
+    """When the trial began to wait for a node, on the clock that runs from the host's boot."""
     outcome: dict[str, Any] | None = None
     failed_starts: int = 0
     restarts: int = 0
@@ -36,6 +38,12 @@ class Ledger:
     def take(self, request: dict[str, Any]) -> None:
         self.request, self.active = request["id"], request["revision"]
         self.trial, self.outcome, self.failed_starts, self.down = True, None, 0, None
+        self.waiting_since = None
+
+    def waited(self, now: float) -> float:
+        if self.waiting_since is None or self.waiting_since > now:
+            self.waiting_since = now
+        return now - self.waiting_since
 
     def served(self, already: bool = False) -> None:
         if self.trial:
@@ -49,7 +57,7 @@ class Ledger:
             return
         is_new = self.active != self.last_good
         back_to = self.last_good if is_new and can_go_back else None
-        self.trial = False
+        self.trial, self.waiting_since = False, None
         self.outcome = {
             "request": self.request,
             "served": False,

@@ -18,7 +18,7 @@ class Listener:
         self,
         address: tuple[str, int],
         token: Callable[[], str],
-        workers: list[str],
+        workers: list[dict[str, str]],
         changed: Callable[[], None],
     ) -> None:
         self._token, self._workers, self._changed = token, workers, changed
@@ -77,8 +77,9 @@ class Listener:
             finally:
                 with self._lock, contextlib.suppress(ValueError):
                     self._strangers.remove(connection)
-            if report["name"] in self._workers:
-                self._follow(report["name"], link, report)
+            # By address too: a machine that was replaced under the same name still holds the token.
+            if report["member"] in self._workers:
+                self._follow(report["member"]["name"], link, report)
 
     def _follow(self, name: str, link: Link, report: dict[str, Any]) -> None:
         with self._lock:

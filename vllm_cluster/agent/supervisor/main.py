@@ -9,7 +9,7 @@ import sys
 import threading
 from typing import Any
 
-from .. import files
+from .. import files, mounts
 from ..folder import Folder
 from ..logs import Log
 from .head import Head
@@ -28,6 +28,8 @@ def supervise(folder: Folder, zipapp: str) -> None:
     os.umask(0o022)
     with folder.lock("supervisor"):
         folder.remove(files.STATUS)
+        with contextlib.suppress(OSError):
+            folder.write(files.MOUNTS, mounts.folders_here(), durable=False)
         _loop(node, wake)
 
 

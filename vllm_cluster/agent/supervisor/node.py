@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from typing import Any
 
 from .. import files
@@ -11,6 +12,7 @@ from ..folder import Folder
 from ..logs import Log
 from .run import Run
 
+_BLOCKED_SECONDS = 20
 _WATCHED = (files.STAGED, files.CONTAINER, files.REQUEST, files.HOLD, files.TOKEN)
 
 
@@ -19,6 +21,10 @@ class Node:
         self.folder, self.log, self.zipapp, self.wake = folder, log, zipapp, wake
         self.run: Run | None = None
         self.leaving = False
+        self.timeouts: dict[str, int] = {}
+        """Updated in place, so that a running engine's watchers follow a change."""
+        self._has_run = False
+        self._blocked_since: float | None = None
         self._stamps: list[Any] = []
         self._load()
 
@@ -32,10 +38,21 @@ class Node:
     def refresh(self) -> None:
         if self.run and not self.run.is_alive():
             self.run = None
+        self._renew_container_if_needed()
         stamps = [_stamp(f"{self.folder.path}/{name}") for name in _WATCHED]
         if stamps != self._stamps:
             self._stamps = stamps
             self._load()
+
+    def _renew_container_if_needed(self) -> None:
+        """Docker restarts a container whose supervisor leaves, and looks up its devices and mounts anew."""
+        phase, now = self.run and self.run.phase, time.monotonic()
+        self._has_run = self._has_run or phase == "running"
+        self._blocked_since = (self._blocked_since or now) if phase == "blocked" else None
+        stuck = self._blocked_since is not None and now - self._blocked_since > _BLOCKED_SECONDS
+        # A container that has opened an Ascend card keeps it from all others.
+        if stuck or (self.held and self._has_run):
+            self.leave()
 
     def plays(self, launch: dict[str, Any]) -> bool:
         """Whether this is still the node's place in the group, and it is free to take it."""
@@ -75,7 +92,10 @@ class Node:
         self.held: str | None = read(files.HOLD, {}).get("reason")
         self.request: dict[str, Any] | None = read(files.REQUEST)
         self.image: str | None = read(files.CONTAINER, {}).get("image")
-        staged = read(files.launch_of(read(files.STAGED, {}).get("revision", "")))
+        settings = read(files.STAGED, {})
+        self.timeouts.update(settings.get("timeouts", {}))
+        self.restart_budget: int = settings.get("restartBudget", 1)
+        staged = read(files.launch_of(settings.get("revision", "")))
         self.staged: dict[str, Any] | None = staged if staged and _fits_container(staged) else None
         found = (
             [read(str(path)) for path in self.folder.path.glob(files.launch_of("*"))] if self.image else []

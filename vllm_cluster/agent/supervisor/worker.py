@@ -8,6 +8,7 @@ import threading
 import time
 from typing import Any
 
+from ..launch import own_address
 from .link import Link
 from .node import Node
 
@@ -18,6 +19,7 @@ class Worker:
     def __init__(self, node: Node, launch: dict[str, Any]) -> None:
         self.launch = launch
         self._node = node
+        self._member = {"name": launch["node"], "address": own_address(launch)}
         self._link: Link | None = None
         self._order: dict[str, Any] = {}
         self._stop_by: float | None = None
@@ -28,13 +30,13 @@ class Worker:
         node = self._node
         quitting = node.leaving or not node.plays(self.launch)
         # The head drains before it orders the stop. This is in case it never does.
-        patience = self.launch["timeouts"]["drain"] + 10
+        patience = node.timeouts["drain"] + 10
         self._stop_by = (self._stop_by or time.monotonic() + patience) if quitting else None
         overdue = self._stop_by is not None and time.monotonic() > self._stop_by
         node.follow({} if overdue or (quitting and node.idle) else self._order)
         link = self._link
         if link:
-            link.keep_told({**node.report(), "name": self.launch["node"], "leaving": quitting})
+            link.keep_told({**node.report(), "member": self._member, "leaving": quitting})
 
     def close(self) -> None:
         self._closed.set()
