@@ -38,9 +38,11 @@ def main() -> None:
 
 def _table(figures: list[Figure]) -> Table:
     table = Table("Measure", "Value", "Baseline", "Ratio", "Target", "Met", box=box.SIMPLE_HEAD)
-    for name, value, baseline, target, met, unit, _ in figures:
+    for name, value, baseline, target, met, unit, method in figures:
         shown = ["" if number is None else f"{number:g} {unit}" for number in (value, baseline)]
         quotient = f"{value / baseline:.2f}" if value and baseline else ""
+        if value is None or (baseline is None and met is None):
+            name = f"{name} ({method})"
         table.add_row(name, *shown, quotient, target, {True: "yes", False: "NO", None: ""}[met])
     return table
 

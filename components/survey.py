@@ -47,7 +47,8 @@ def survey(plan: Plan, preview: bool) -> Survey:
     if preview and not plan.spec.observe:
         return Survey()
     _require_plain_environment()
-    fleet = Fleet(map(Session, observe.request(plan)["hosts"]))
+    targets = observe.request(plan)["hosts"]
+    fleet = Fleet(Session(target, role="alone" if preview else "offer") for target in targets)
     atexit.register(fleet.close)
     return _for_preview(plan, fleet) if preview else _for_update(plan, fleet)
 
@@ -62,17 +63,13 @@ def _for_preview(plan: Plan, fleet: Fleet) -> Survey:
 
 def _for_update(plan: Plan, fleet: Fleet) -> Survey:
     try:
-        identities = fleet.each(_log_in)
+        fleet.each(lambda host: host.open().call("observation:require_writable", folder=host.folder))
         # Until this program exits, which is after its last resource is created or updated.
         hold_lease(plan.cluster, fleet)
+        identities = fleet.each(identity_of)
     except HostError as error:
         raise HostError(f"{error}\nNothing was changed.") from None
     return _observe(plan, fleet, identities) if plan.spec.observe else Survey(identities)
-
-
-def _log_in(host: Session) -> Identity:
-    host.open().call("observation:require_writable", folder=host.folder)
-    return identity_of(host)
 
 
 def _observe(plan: Plan, fleet: Fleet, identities: dict[str, Identity]) -> Survey:

@@ -172,6 +172,12 @@ def test_starts_that_take_the_head_down_spend_the_budget():
     assert (rebooted.started, rebooted.group.phase) == ("", "down")
 
 
+def test_the_loss_of_the_head_counts_as_a_restart(world):
+    ledger = World(world.group.ledger).group.ledger
+
+    assert (ledger.restarts, ledger.last_error["reason"]) == (1, "head was lost")
+
+
 def test_another_image_keeps_the_group_from_starting():
     world = World()
     world.reports["worker"]["image"] = "other"

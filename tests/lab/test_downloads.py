@@ -109,6 +109,16 @@ def test_modelscope(c, small):
     assert_no_token(c)
 
 
+@pytest.mark.parametrize("kind", ["huggingface", "modelscope"])
+def test_a_lost_shard_is_fetched_alone(c, hub, small, kind):
+    c.configure(model={"source": {"hub": kind}})
+    shutil.copytree(small, folder(c, "head"), ignore=shutil.ignore_patterns(SHARD))
+    c.lab.on("head", ["chown", "-R", "ops", c.node("head").weights])
+    staged(c)
+    assert_everywhere(c, small)
+    assert {name for _, name in hub.downloads() if name.endswith(".safetensors")} == {SHARD}
+
+
 def test_a_cut_download_ends_its_container_and_resumes(c, hub, small):
     hub.misbehave(stall=SHARD)
     for node in c.plan.nodes:

@@ -96,6 +96,8 @@ MANY_HOSTS = "".join(f"    - {{name: h{n}, address: h{n}}}\n" for n in range(110
             CLEAN + "      enforce-eager: false\n", "`enforce-eager` is set twice", id="repeated key"
         ),
         pytest.param(CLEAN.encode("gbk"), "not UTF-8", id="GBK"),
+        pytest.param(CLEAN.replace("port: ", "port:\u00a0"), "non-breaking spaces", id="pasted"),
+        pytest.param(f"```yaml\n{CLEAN}```", "Remove the lines", id="fence"),
         pytest.param("", "no `config:` map", id="empty"),
         pytest.param("#" * 2**21, "larger than", id="size"),
         pytest.param("config: " + "[" * 5000, "nested deeper", id="depth"),

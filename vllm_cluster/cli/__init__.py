@@ -1,5 +1,6 @@
 """`vllm-cluster`: what Pulumi has no verb for. Exit status: 0 fine, 1 a finding, 2 bad input."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -54,6 +55,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="vllm-cluster")
     except (SpecError, HostError, OSError) as error:

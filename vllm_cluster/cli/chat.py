@@ -33,7 +33,7 @@ def chat(
             print(pieces[-1], end="", flush=True)
 
     messages = []
-    with connect(targets(plan, plan.head.name), show) as fleet:
+    with connect(targets(plan, plan.head.name), show, role="alone") as fleet:
         for question in [message] if message else _questions():
             pieces.clear()
             messages.append({"role": "user", "content": question})

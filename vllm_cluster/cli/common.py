@@ -56,7 +56,7 @@ def targets(plan: Plan, host: str | None = None) -> list[dict[str, Any]]:
 
 @contextmanager
 def connected(plan: Plan, host: str | None = None) -> Iterator[Fleet]:
-    with connect(targets(plan, host), notes.print) as fleet:
+    with connect(targets(plan, host), notes.print, role="alone") as fleet:
         yield fleet
 
 
@@ -72,7 +72,7 @@ def bad_input(what: object, problem: str) -> typer.Exit:
 @contextmanager
 def reachable(plan: Plan, host: str | None = None) -> Iterator[tuple[Fleet, dict[str, str]]]:
     """The hosts that answer, and why each of the others does not."""
-    fleet = Fleet(map(Session, targets(plan, host)))
+    fleet = Fleet(Session(target, role="alone") for target in targets(plan, host))
     try:
         opened, failures = fleet.attempt(Session.open)
         yield Fleet(opened.values()), {name: str(failure) for name, failure in failures.items()}

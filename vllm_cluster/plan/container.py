@@ -42,7 +42,7 @@ def container_for(spec: ClusterSpec, platform: Platform, host: Host, cluster: st
         "shmMib": (options.shm_size or _PRIVATE_SHM_MIB) if ipc == "private" else None,
         "privileged": options.privileged,
         "capabilities": list(platform.capabilities),
-        "ulimits": dict(sorted({**_ULIMITS, **options.ulimits}.items())),
+        "ulimits": dict(sorted(dict([*_ULIMITS.items(), *options.ulimits.items()]).items())),
     }
     fingerprint = digest(container)
     return container | {

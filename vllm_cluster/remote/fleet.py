@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from .session import Session
+from .sharing import Role
 from .ssh import HostError
 
 T = TypeVar("T")
@@ -50,9 +51,11 @@ class Fleet:
 
 @contextmanager
 def connect(
-    targets: Sequence[Mapping[str, Any]], on_progress: Callable[[str], None] | None = None
+    targets: Sequence[Mapping[str, Any]],
+    on_progress: Callable[[str], None] | None = None,
+    role: Role = "join",
 ) -> Iterator[Fleet]:
-    fleet = Fleet(Session(target, on_progress) for target in targets)
+    fleet = Fleet(Session(target, on_progress, role) for target in targets)
     try:
         fleet.each(Session.open)
         yield fleet

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..agent.session import MARK, SILENCE_SECONDS
-from . import ssh
+from . import sharing, ssh
 from .bundle import zipapp
 from .failures import explain
 from .ssh import HostError
@@ -39,7 +39,12 @@ class Unreachable(HostError):
 
 
 class Session:
-    def __init__(self, target: Mapping[str, Any], on_progress: Callable[[str], None] | None = None) -> None:
+    def __init__(
+        self,
+        target: Mapping[str, Any],
+        on_progress: Callable[[str], None] | None = None,
+        role: sharing.Role = "join",
+    ) -> None:
         """`target` has name, ssh and folder, and whatever else its step needs."""
         self.target = target
         self.name: str = target["name"]
@@ -48,6 +53,7 @@ class Session:
         """Seconds by which the host's clock is ahead of ours."""
         self.wanted = False
         """Opened, and not closed on purpose since."""
+        self._role = role
         self._on_progress = on_progress
         self._process: subprocess.Popen[bytes] | None = None
         self._calling = threading.Lock()
@@ -61,6 +67,10 @@ class Session:
         self._logs = tempfile.TemporaryDirectory(prefix="vllm-cluster-")
         boot = ["python3", "-IS", "-c", _BOOT.format(size=len(zipapp()))]
         argv = ssh.command(self.target["ssh"], boot, log=f"{self._logs.name}/ssh")
+        # For each option, ssh takes the first value that it is given.
+        argv[1:1] = sharing.options(self.target, self._role)
+        # A second attempt follows a reboot, which the shared connection may not have noticed.
+        self._role = "alone" if self._role == "join" else self._role
         with open(f"{self._logs.name}/stderr", "wb") as stderr:
             self._process = subprocess.Popen(
                 argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr

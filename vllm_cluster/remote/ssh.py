@@ -77,7 +77,7 @@ def options(settings: Settings, log: str | None = None) -> list[str]:
         f"ConnectTimeout={CONNECT_SECONDS}",
         "ServerAliveInterval=10",
         "ServerAliveCountMax=6",
-        # A shared connection would hide which key logs in, and outlive a reboot as a dead socket.
+        # A connection shared by ~/.ssh/config would hide which key logs in.
         "ControlPath=none",
         "ClearAllForwardings=yes",
         "RemoteCommand=none",

@@ -16,6 +16,14 @@ from .stack import SECRET_KEYS, ClusterSpec, parse_spec
 
 PROJECT = "vllm-cluster"
 
+# By what pasting from a web page leaves in a file.
+_ADVICE = {
+    "```": "Remove the lines with ```.",
+    "\u00a0": "The file holds non-breaking spaces. Replace them with plain ones.",
+    "：": "Check for a full-width colon after a key, and indent with spaces.",
+    "": "Indent with spaces, and put text that holds `:`, `#` or `{` in quotes.",
+}
+
 
 @dataclass(frozen=True)
 class StackFile:
@@ -110,7 +118,7 @@ def _read_yaml(text: str, origin: str) -> dict[Any, Any]:
         document = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        advice = "Indent with spaces, and put text that holds `:`, `#` or `{` in quotes."
+        advice = next(advice for damage, advice in _ADVICE.items() if damage in text)
         raise SpecError([Fault(origin + line, f"not valid YAML: {error.problem}. {advice}")]) from None
     except (yaml.YAMLError, ValueError) as error:
         raise SpecError([Fault(origin, f"not valid YAML: {str(error).splitlines()[0]}. Mend it.")]) from None

@@ -17,7 +17,7 @@ def main() -> None:
     name = sys.argv[1].split()[0]
     step = importlib.import_module(f"{__package__}.{name}")
     try:
-        step.run(json.load(sys.stdin))
+        step.run(json.load(sys.stdin.buffer))
     except HostError as error:
         sys.exit(f"\n{error}")
 

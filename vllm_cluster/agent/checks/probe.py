@@ -8,10 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ..session import end_after_silence
-
 _SECONDS = 4
-_LISTEN_SECONDS = 120
 # Several full-size packets: a path with a smaller MTU than its ends lets only short ones through.
 _PAYLOAD_BYTES = 64 * 1024
 
@@ -20,7 +17,6 @@ _listeners: list[socket.socket] = []
 
 def listen(address: str, ports: list[int]) -> list[int]:
     """The ports that now listen: first one that the kernel chose, as it does for the engine."""
-    end_after_silence(_LISTEN_SECONDS)
     for port in (0, *ports):
         listener = socket.socket()
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -43,7 +39,6 @@ def stop() -> None:
         # Closing alone would leave it listening while its thread is in accept().
         listener.shutdown(socket.SHUT_RDWR)
         listener.close()
-    end_after_silence(None)
 
 
 def dial(source: str, targets: list[list[Any]]) -> list[str | None]:

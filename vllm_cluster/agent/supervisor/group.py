@@ -9,7 +9,6 @@ import os
 from dataclasses import dataclass
 from typing import Any, Callable, Dict
 
-from ..logs import timestamp
 from .health import Health
 from .ledger import Ledger
 
@@ -48,6 +47,9 @@ class Group:
         self._fresh = False
         self._not_before = 0.0
         self._forgave_a_loss = False
+        if ledger.up:
+            ledger.restarted(f"{members[0]} was lost", None)
+            event(f"restarting: {members[0]} was lost")
 
     @property
     def serving(self) -> str | None:
@@ -188,12 +190,12 @@ class Group:
         """A host that goes away spends none of the budget, unless starts keep taking it down."""
         self._forgave_a_loss = not run.served
         self._refund(run)
-        self._note_restart(run, reason)
+        self.ledger.restarted(reason, run.id)
         self._end(run, "now", f"restarting: {reason}")
 
     def _fail(self, run: _Run, now: float, reports: Reports, reason: str, stuck: bool = False) -> None:
         if run.served or run.superseded:
-            self._note_restart(run, reason)
+            self.ledger.restarted(reason, run.id)
         else:
             self._failed(reason, run.id, reports)
             failures = self.ledger.failed_starts
@@ -212,11 +214,8 @@ class Group:
         if not run.served:
             self.ledger.failed_starts = max(0, self.ledger.failed_starts - 1)
 
-    def _note_restart(self, run: _Run, reason: str) -> None:
-        self.ledger.restarts += 1
-        self.ledger.last_error = {"time": timestamp(), "reason": reason, "run": run.id}
-
     def _end(self, run: _Run, how: str, event: str) -> None:
         self._event(event)
         run.health.end()
+        self.ledger.up = False
         self._run, self.order = None, {"how": how}

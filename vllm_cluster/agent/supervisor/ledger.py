@@ -26,6 +26,8 @@ class Ledger:
     outcome: dict[str, Any] | None = None
     failed_starts: int = 0
     restarts: int = 0
+    up: bool = False
+    """Found set by a new supervisor, it means that the last one died while the group served."""
     last_error: dict[str, Any] | None = None
     down: str | None = None
     """Why nothing will be started until an operator asks."""
@@ -40,6 +42,10 @@ class Ledger:
         self.trial, self.outcome, self.failed_starts, self.down = True, None, 0, None
         self.waiting_since = None
 
+    def restarted(self, reason: str, run: str | None) -> None:
+        self.restarts, self.up = self.restarts + 1, False
+        self.last_error = {"time": timestamp(), "reason": reason, "run": run}
+
     def waited(self, now: float) -> float:
         if self.waiting_since is None or self.waiting_since > now:
             self.waiting_since = now
@@ -49,6 +55,7 @@ class Ledger:
         if self.trial:
             self.outcome = {"request": self.request, "served": True, "already": already}
         self.last_good, self.trial, self.failed_starts = self.active, False, 0
+        self.up = True
 
     def failed(self, reason: str, run: str | None, can_go_back: bool) -> None:
         """A start that did not come up."""

@@ -93,11 +93,12 @@ def _environment(source: dict[str, str]) -> dict[str, str]:
     return env
 
 
-def _command(incoming: str, image: str) -> list[str]:
+def _command(root: str, incoming: str, image: str) -> list[str]:
     script = pkgutil.get_data(__package__, "hub_client.py")
     assert script
     mount = mount_option({"source": incoming, "target": hub_client.TARGET, "readOnly": False})
     options = ["--rm", "--interactive", "--network", "host", "--log-driver", "none", "--mount", mount]
+    options += ["--mount", mount_option({"source": root, "target": hub_client.PRESENT, "readOnly": True})]
     options += ["--user", f"{os.getuid()}:{os.getgid()}", "--env", "NVIDIA_VISIBLE_DEVICES=void"]
     return [
         which("docker") or "docker",
@@ -116,7 +117,7 @@ def _run_client(root: str, incoming: str, image: str, order: dict[str, Any]) -> 
     pipe = subprocess.PIPE
     with tempfile.TemporaryFile() as log, contextlib.ExitStack() as running:
         client = subprocess.Popen(
-            _command(incoming, image),
+            _command(root, incoming, image),
             bufsize=0,
             stdin=pipe,
             stdout=pipe,

@@ -5,6 +5,7 @@ The order arrives on stdin, which keeps the token out of argv and `docker inspec
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import importlib
 import json
@@ -12,13 +13,17 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable, Dict, Optional, Tuple
+from typing import Any, Callable, Dict, List, Optional, Tuple
 
 MARK = "@download "
 TARGET = "/vllm-cluster-download"
+PRESENT = "/vllm-cluster-present"
+_LARGE_BYTES = 100_000
 
 Listing = Dict[str, Tuple[int, Optional[str]]]
 """Each file's size, and its SHA-256 where the hub tells it."""
+Download = Callable[[Optional[List[str]]], object]
+"""Takes patterns of the files to fetch, or None for all."""
 
 
 def main() -> None:
@@ -26,10 +31,13 @@ def main() -> None:
     os.environ.update(order["env"])
     try:
         listing, download = {"huggingface": _huggingface, "modelscope": _modelscope}[order["hub"]](order)
+        with ThreadPoolExecutor(4) as pool:
+            present = list(pool.map(lambda name: _is_present(name, *listing[name]), listing))
+        listing = {name: listing[name] for name, has in zip(listing, present) if not has}
         _tell(total=sum(size for size, _ in listing.values()))
         if sys.stdin.readline():
             threading.Thread(target=_end_with_caller, daemon=True).start()
-            download()
+            download([glob.escape(name) for name in listing] if any(present) else None)
             _tell(checking=True)
             with ThreadPoolExecutor(4) as pool:
                 list(pool.map(lambda name: _check(name, *listing[name]), listing))
@@ -39,7 +47,7 @@ def main() -> None:
     os._exit(0)
 
 
-def _huggingface(order: dict[str, Any]) -> tuple[Listing, Callable[[], object]]:
+def _huggingface(order: dict[str, Any]) -> tuple[Listing, Download]:
     hub = importlib.import_module("huggingface_hub")
     repo, token = order["repo"], order["token"]
     # Left to itself, the client takes a partial folder for whole when the hub does not answer.
@@ -47,10 +55,12 @@ def _huggingface(order: dict[str, Any]) -> tuple[Listing, Callable[[], object]]:
         repo, revision=order.get("revision"), files_metadata=True, token=token, timeout=30
     )
     listing = {file.rfilename: (file.size, file.lfs and file.lfs["sha256"]) for file in info.siblings}
-    return listing, lambda: hub.snapshot_download(repo, revision=info.sha, local_dir=TARGET, token=token)
+    return listing, lambda only: hub.snapshot_download(
+        repo, revision=info.sha, local_dir=TARGET, token=token, allow_patterns=only
+    )
 
 
-def _modelscope(order: dict[str, Any]) -> tuple[Listing, Callable[[], object]]:
+def _modelscope(order: dict[str, Any]) -> tuple[Listing, Download]:
     api = importlib.import_module("modelscope.hub.api").HubApi()
     snapshot = importlib.import_module("modelscope.hub.snapshot_download").snapshot_download
     repo, revision = order["repo"], order.get("revision", "master")
@@ -65,7 +75,14 @@ def _modelscope(order: dict[str, Any]) -> tuple[Listing, Callable[[], object]]:
         and file["Path"] not in folders
         and not os.path.basename(file["Path"]).startswith(".")
     }
-    return listing, lambda: snapshot(repo, revision=revision, local_dir=TARGET)
+    return listing, lambda only: snapshot(repo, revision=revision, local_dir=TARGET, allow_file_pattern=only)
+
+
+def _is_present(name: str, size: int, sha256: str | None) -> bool:
+    """Large files that the model's folder already has whole. Small ones are fetched and compared."""
+    path = os.path.join(PRESENT, name)
+    large = size >= _LARGE_BYTES and os.path.isfile(path) and os.path.getsize(path) == size
+    return large and bool(sha256) and _sha256(path) == sha256
 
 
 def _check(name: str, size: int, sha256: str | None) -> None:
