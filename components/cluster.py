@@ -6,7 +6,7 @@ from typing import Any
 import pulumi
 from pulumi_command import local, remote
 
-from vllm_cluster.plan import Plan, build_plan, cluster_id
+from vllm_cluster.plan import build_plan, cluster_id
 from vllm_cluster.plan.container import digest
 from vllm_cluster.plan.outputs import outputs_of
 from vllm_cluster.plan.requests import driver
@@ -34,8 +34,9 @@ class Cluster(pulumi.ComponentResource):
     url: pulumi.Output[str]
     """The OpenAI-compatible base URL. It resolves once the service has answered."""
     model: pulumi.Output[str]
-    outputs: dict[str, pulumi.Output[Any]]
-    """All that a stack exports: url, model, curl, nodes, prometheus and, if one is set, apiKey."""
+    outputs: dict[str, Any]
+    """All that a stack exports: url, model, curl, nodes, prometheus and, if one is set, apiKey.
+    These wait for nothing, so a failed `up` that was rolled back does not take them away."""
 
     def __init__(
         self,
@@ -70,8 +71,11 @@ class Cluster(pulumi.ComponentResource):
         receipts = _following("the receipts", [command.stdout for command in (*drivers, *stages)])
         endpoint = Endpoint(name, plan, found.drift.reason(), self, stages, receipts)
 
-        self.outputs = _once_serving(plan, endpoint, api_key)
-        self.url, self.model = self.outputs["url"], self.outputs["model"]
+        self.outputs = outputs_of(plan) | (
+            {} if api_key is None else {"apiKey": pulumi.Output.secret(api_key)}
+        )
+        self.url = endpoint.command.urn.apply(lambda _: plan.url)
+        self.model = endpoint.command.urn.apply(lambda _: plan.spec.model.served_name)
         self.register_outputs(self.outputs)
 
     def _bring_files(
@@ -118,11 +122,3 @@ class Cluster(pulumi.ComponentResource):
 
 def _following(what: str, outputs: Sequence[pulumi.Output[str]]) -> pulumi.Output[str]:
     return pulumi.Output.all(*outputs).apply(lambda values: f"{what} {digest(values)}")
-
-
-def _once_serving(plan: Plan, endpoint: Endpoint, api_key: Secret) -> dict[str, pulumi.Output[Any]]:
-    def later(value: Any) -> pulumi.Output[Any]:
-        return endpoint.command.urn.apply(lambda _: value)
-
-    outputs = {name: later(value) for name, value in outputs_of(plan).items()}
-    return outputs if api_key is None else outputs | {"apiKey": pulumi.Output.secret(api_key)}

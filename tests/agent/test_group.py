@@ -149,9 +149,9 @@ def test_an_absent_host_spends_nothing(world):
 def test_starts_that_keep_taking_a_worker_down_spend_the_budget(world):
     for _ in range(BUDGET + 2):
         del world.reports["worker"]
-        world.wait(1000)
-        world.reports["worker"] = World.fresh()
         world.wait()
+        world.reports["worker"] = World.fresh()
+        world.wait(1000)
 
     assert world.group.detail == "3 starts in a row failed, the last because worker was lost during the start"
 

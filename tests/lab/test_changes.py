@@ -74,6 +74,7 @@ def test_a_revision_that_fails_is_diagnosed_and_rolled_back(cluster):
     printed = fails_with(cluster, serve={"env": {"LAB_FAIL_START": "oom"}})
 
     assert "out of memory" in printed.lower()
+    assert cluster.outputs()["url"] == cluster.plan.url
     assert f"Rolled back: the last good revision, {good}" in printed
     cluster.serves_again(starts + 2)
     cluster.up()
