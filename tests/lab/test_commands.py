@@ -88,7 +88,7 @@ def test_logs_are_merged_labelled_and_followed_over_a_fresh_restart(cluster, tmp
 
     eventually(lambda: "begins" in followed.read_text())
     follower.kill()
-    assert " head " not in followed.read_text()
+    assert {line.split()[1] for line in followed.read_text().splitlines()} == {"worker"}
     assert not cluster.file("worker", "cache/stale").exists()
 
 

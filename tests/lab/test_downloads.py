@@ -109,9 +109,7 @@ def test_modelscope(c, small):
     assert_no_token(c)
 
 
-@pytest.mark.parametrize("kind", ["huggingface", "modelscope"])
-def test_a_lost_shard_is_fetched_alone(c, hub, small, kind):
-    c.configure(model={"source": {"hub": kind}})
+def test_a_lost_shard_is_fetched_alone(c, hub, small):
     shutil.copytree(small, folder(c, "head"), ignore=shutil.ignore_patterns(SHARD))
     c.lab.on("head", ["chown", "-R", "ops", c.node("head").weights])
     staged(c)

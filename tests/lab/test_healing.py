@@ -100,7 +100,7 @@ def test_missing_weights_keep_the_group_down_with_the_reason_and_spend_nothing(c
     cluster.lab.on("worker", "mkdir /aside && mv /models/small/*.safetensors /aside")
     cluster.kill_engine("head")
 
-    eventually(lambda: "worker:" in cluster.group()["detail"] and "safetensors" in cluster.group()["detail"])
+    eventually(lambda: cluster.group()["detail"] == "worker: /models/small holds no weights")
 
     assert (len(cluster.starts()), cluster.group()["failed_starts"]) == (starts, 0)
     cluster.lab.on("worker", "mv /aside/* /models/small")
