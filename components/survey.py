@@ -12,6 +12,8 @@ from vllm_cluster.remote.lease import hold_lease
 from vllm_cluster.remote.ssh import is_placeholder
 from vllm_cluster.steps.drift import Drift, judge
 
+from .engine_watch import when_engine_is_gone
+
 _PREVIEW_LOGIN_SECONDS = 8
 _OBSERVE_SECONDS = 60
 # pulumi-docker prefers these to the host that it is given.
@@ -66,6 +68,7 @@ def _for_update(plan: Plan, fleet: Fleet) -> Survey:
         fleet.each(lambda host: host.open().call("observation:require_writable", folder=host.folder))
         # Until this program exits, which is after its last resource is created or updated.
         hold_lease(plan.cluster, fleet)
+        when_engine_is_gone(fleet.close)
         identities = fleet.each(identity_of)
     except HostError as error:
         raise HostError(f"{error}\nNothing was changed.") from None

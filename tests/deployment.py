@@ -1,5 +1,6 @@
 """A stack in a running lab, driven the way an operator would."""
 
+import contextlib
 import importlib
 import json
 import time
@@ -23,6 +24,16 @@ def eventually(condition, seconds=90):
 
 def output_of(done):
     return done.stdout + done.stderr
+
+
+@contextlib.contextmanager
+def faults(cluster, *descriptions):
+    """Each is a host, a fault's name and its arguments."""
+    with contextlib.ExitStack() as mend:
+        for description in descriptions:
+            cluster.lab.fault(*description.split())
+            mend.callback(cluster.lab.mend, *description.split())
+        yield
 
 
 class Deployment:
@@ -164,6 +175,12 @@ class Deployment:
         return self.lab.on(
             host, ["docker", "inspect", "-f", "{{.Id}}", self.node(host).container["name"]]
         ).stdout
+
+    def files_holding(self, host, texts, *folders):
+        """Not across mounts: a host sees the checkout too, wherever that is, and with it the tests' texts."""
+        grep = ["grep", "-lsF", *(word for text in texts for word in ("-e", text))]
+        search = ["find", *folders, "-xdev", "-type", "f", "-exec", *grep, "{}", "+"]
+        return self.lab.on(host, search, check=False).stdout.split()
 
     def containers(self, host):
         return self.lab.on(host, ["docker", "ps", "--all", "--format", "{{.Names}}"]).stdout.split()

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.deployment import eventually, output_of
+from tests.deployment import eventually, faults, output_of
 from tests.support import stack_config
 
 pytestmark = pytest.mark.lab
@@ -33,16 +33,6 @@ def ascend(ascend_lab):
 def nvidia(nvidia_lab):
     nvidia_lab.replace_config(stack_config("h800"))
     return nvidia_lab
-
-
-@contextlib.contextmanager
-def faults(cluster, *descriptions):
-    """Each is a host, a fault's name and its arguments."""
-    with contextlib.ExitStack() as mend:
-        for description in descriptions:
-            cluster.lab.fault(*description.split())
-            mend.callback(cluster.lab.mend, *description.split())
-        yield
 
 
 @contextlib.contextmanager

@@ -87,8 +87,8 @@ def refused(c, env=LOGIN):
 
 
 def assert_no_token(c):
-    search = ["grep", "-rlsF", TOKEN, "/home", "/root", "/tmp", "/dev/shm", "/var/lib/docker/containers"]
-    assert c.lab.on("head", search, check=False).stdout == ""
+    folders = ["/home", "/root", "/tmp", "/dev/shm", "/var/lib/docker/containers"]
+    assert c.files_holding("head", [TOKEN], *folders) == []
 
 
 def test_the_real_model_is_downloaded_once_and_reaches_the_second_host(c, hub):

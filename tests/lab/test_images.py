@@ -133,9 +133,10 @@ def test_it_is_pulled_once_through_a_mirror_and_no_login_stays(c, registry):
     assert output.count("pulling") == 1
     assert "head: pulled layer 1 of 1" in output
     assert PASSWORD not in output
-    secrets = ["-e", PASSWORD, "-e", base64.b64encode(f"reader:{PASSWORD}".encode()).decode()]
-    search = ["grep", "-rlsF", *secrets, "/root", "/tmp", "/dev/shm", c.node("head").folder]
-    assert c.lab.on("head", search, check=False).stdout == ""
+    secrets = [PASSWORD, base64.b64encode(f"reader:{PASSWORD}".encode()).decode()]
+    assert c.files_holding("head", secrets, "/root", "/tmp", "/dev/shm", c.node("head").folder) == []
+    c.lab.path("head", "/tmp/left").write_text(PASSWORD)
+    assert c.files_holding("head", secrets, "/tmp") == ["/tmp/left"]
 
 
 def test_an_image_named_by_digest_is_pulled_on_each_host(c, registry):

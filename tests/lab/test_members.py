@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from lab import tools
 from tests.deployment import PULUMI, UP
 from tests.support import PARALLEL, quick_config
 
@@ -83,6 +84,8 @@ def start_up_until(cluster, words):
     ],
 )
 def test_an_interrupted_up_is_finished_by_the_next(cluster, stack_kib, words, number):
+    if "creating replacement" in words and tools.cli_version() < (3, 131):
+        pytest.skip("before 3.131, Pulumi corrupts its state when it retries a replacement")
     cluster.configure(container={"ulimits": {"stack": stack_kib * 1024}})
     process = start_up_until(cluster, words)
     os.killpg(process.pid, number)

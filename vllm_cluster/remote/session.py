@@ -96,12 +96,12 @@ class Session:
         self._disconnect()
 
     def _disconnect(self) -> None:
-        if self._process:
-            self._process.terminate()
-            self._process.wait()
+        process, self._process = self._process, None
+        if process:
+            process.terminate()
+            process.wait()
             self._requests.put(None)
             self._logs.cleanup()
-            self._process = None
 
     def _exchange(self, request: bytes, timeout: float | None) -> Any:
         deadline = None if timeout is None else time.monotonic() + timeout
