@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import hosts, plan_of, quick_config, stack_config
 from vllm_cluster.plan import cluster_id
+from vllm_cluster.plan.warnings import exposure_warnings
 
 
 def mounts(node):
@@ -93,3 +94,18 @@ def test_flags_change_the_revision_and_not_the_container():
 
 def test_names_that_read_alike_are_different_clusters():
     assert cluster_id("a-b", "c") != cluster_id("a", "b-c") != cluster_id("a", "b", "c")
+
+
+@pytest.mark.parametrize(
+    ("serve", "api_key", "warned"),
+    [
+        ({}, False, ["Anyone"]),
+        ({"host": "127.0.0.1"}, False, []),
+        ({"args": {"allowed-local-media-path": "/"}}, True, ["serve.args.allowed-local-media-path"]),
+        ({"args": {"allowed-local-media-path": "/media"}}, True, []),
+    ],
+)
+def test_exposure_is_warned_of(serve, api_key, warned):
+    warnings = exposure_warnings(plan_of(quick_config(serve=serve), api_key=api_key))
+
+    assert [warning.split()[0] for warning in warnings] == warned
