@@ -77,7 +77,7 @@ def test_readiness_names_renumbered_cards_by_the_hosts_numbers(tool):
 def test_a_tool_that_cannot_run_does_not_keep_the_service_down(tool, capsys):
     tool("nvidia-smi", "echo 'Failed to initialize NVML: Insufficient Permissions'; exit 255")
     assert readiness.prepare("nvidia", [0], None, True) is None
-    assert "Unknown Error" in capsys.readouterr().err
+    assert "Insufficient Permissions" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="the supervisor is root")
