@@ -10,6 +10,8 @@ from ..diagnosis import diagnose
 from ..remote import Fleet, HostError, Session
 
 _SUPERVISOR_SECONDS = 60
+# A supervisor that changes its role first drains, for up to ten minutes.
+_TAKE_UP_SECONDS = 660
 # A large model takes minutes to come back, and the error should not wait for that.
 _ROLLBACK_WATCH_SECONDS = 8
 _STAMP = re.compile(r"^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6})Z", re.MULTILINE)
@@ -63,6 +65,7 @@ def _next_status(host: Session, known: dict[str, Any] | None) -> dict[str, Any]:
 
 def _await_outcome(head: Session, request: str, say: Callable[[str], None]) -> dict[str, Any]:
     status, said, taken = None, "", False
+    deadline = time.monotonic() + _TAKE_UP_SECONDS
     while True:
         status = _next_status(head, status)
         group = status["group"]
@@ -72,6 +75,10 @@ def _await_outcome(head: Session, request: str, say: Callable[[str], None]) -> d
             if taken and group:
                 raise HostError(
                     f"{head.name}: another operator restarted the stack. See `vllm-cluster status`."
+                )
+            if not taken and time.monotonic() > deadline:
+                raise HostError(
+                    f"{head.name}: its supervisor takes no request. Check that its disk is not full."
                 )
             continue
         taken = True
