@@ -26,7 +26,7 @@ _LOAD_SECONDS = 10
 
 
 def measure(quick: bool) -> list[Figure]:
-    rounds = 1 if quick else 3
+    rounds = 1 if quick else 2
     runs = [
         (
             _run(_up),
