@@ -66,7 +66,7 @@ class Cluster(pulumi.ComponentResource):
             for node in plan.nodes
         ]
         weights, images = self._bring_files(hosts, hub_token, registry_token)
-        drivers, preflight = self._ready_hardware(hosts, [weights.command, *images])
+        drivers, preflight = self._ready_hardware(hosts, weights, images)
         stages = self._stage(hosts, preflight, api_key)
         receipts = _following("the receipts", [command.stdout for command in (*drivers, *stages)])
         endpoint = Endpoint(name, plan, found.drift.reason(), self, stages, receipts)
@@ -91,15 +91,19 @@ class Cluster(pulumi.ComponentResource):
         return weights, [Image(host, self, [images.command]).image for host in hosts]
 
     def _ready_hardware(
-        self, hosts: Sequence[Host], after: Sequence[pulumi.Resource]
+        self, hosts: Sequence[Host], weights: Weights, images: Sequence[pulumi.Resource]
     ) -> tuple[list[Command], Preflight]:
         name, plan, reason = self._label, self._plan, self._drift.reason
+        # The Images step comes before Weights, so a driver need not wait for every host's Image as well.
+        after = [weights.command]
         drivers: list[Command] = [
             command
             for host in hosts
             for command in Driver(host, plan, reason("driver", host=host.node.name), self, after).commands
         ]
-        fabric = Fabric(name, plan, reason("fabric", "driver"), self, [*after, *drivers], self._any_change)
+        fabric = Fabric(
+            name, plan, reason("fabric", "driver"), self, [*after, *images, *drivers], self._any_change
+        )
         stale = reason("weights", "image", "container", "driver")
         return drivers, Preflight(name, plan, stale, self, [fabric.command])
 

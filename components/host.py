@@ -39,7 +39,7 @@ class Host(Component):
         self.docker = docker.Provider(
             self.label,
             host=f"ssh://{node.host.address}",
-            ssh_opts=ssh.options(node.ssh),
+            ssh_opts=None if ssh.is_placeholder(node.host.address) else ssh.options(node.ssh),
             opts=self.child(),
         )
         # `vllm-cluster forget` finds the host in the state by this.
