@@ -2,6 +2,7 @@
 
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 
 from vllm_cluster.agent.docker import in_image_shell, run_options
 from vllm_cluster.agent.launch import AUTO
@@ -31,17 +32,21 @@ def launch(rig: Rig, ray_pause: str = "") -> float:
     return starting + rig.until_answer()
 
 
-def restart(rig: Rig) -> float:
-    """The engine's own restart: seconds without an answer when every container is restarted at once."""
+def restart_seconds(rig: Rig, rounds: int) -> float:
+    """The median of the engine's own restart. It leaves the hosts without containers."""
+    launch(rig)
+    seconds = median(_restart(rig) for _ in range(rounds))
+    for node in rig.plan.nodes:
+        rig.lab.on(node.name, ["docker", "rm", "--force", _NAME])
+    return seconds
+
+
+def _restart(rig: Rig) -> float:
+    """Seconds without an answer when every container is restarted at once."""
     with rig.traffic() as traffic, ThreadPoolExecutor() as pool:
         list(pool.map(lambda node: rig.lab.on(node.name, ["docker", "restart", _NAME]), rig.plan.nodes))
         rig.until_answer()
     return traffic.outage
-
-
-def remove(rig: Rig) -> None:
-    for node in rig.plan.nodes:
-        rig.lab.on(node.name, ["docker", "rm", "--force", _NAME])
 
 
 def _script(node: Node, ray_pause: str) -> str:

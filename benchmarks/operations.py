@@ -22,9 +22,7 @@ _MISTAKES: dict[str, tuple[Json, str]] = {
 def measure(quick: bool) -> list[Figure]:
     rounds = 2 if quick else 5
     with rig(emulated_config()) as cpu:
-        by_hand.launch(cpu)
-        own_restart = median(by_hand.restart(cpu) for _ in range(rounds))
-        by_hand.remove(cpu)
+        own_restart = by_hand.restart_seconds(cpu, rounds)
         cpu.up()
         figures = [
             _unchanged(cpu, "CPU", rounds),

@@ -13,9 +13,7 @@ from .rig import Rig, emulated_config, rig, timed, wait_for
 def measure(quick: bool) -> list[Figure]:
     rounds = 1 if quick else 5
     with rig(emulated_config()) as cluster:
-        by_hand.launch(cluster)
-        own_start = median(by_hand.restart(cluster) for _ in range(rounds))
-        by_hand.remove(cluster)
+        own_start = by_hand.restart_seconds(cluster, rounds)
         cluster.up()
         kills = [_heal(cluster, lambda: cluster.kill_engine("worker")) for _ in range(rounds)]
         cuts = [_heal(cluster, lambda: cluster.lab.crash("worker"), boot=True) for _ in range(min(rounds, 3))]
