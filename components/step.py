@@ -27,14 +27,13 @@ class Step(Component):
         secrets: Mapping[str, pulumi.Input[str] | None] | None = None,
     ) -> None:
         step = self.requests.__name__.rpartition(".")[2]
-        # Only the Command waits, which spares every run a round trip to the engine for each step.
-        super().__init__(f"{cluster}-{step}", parent)
+        super().__init__(f"{cluster}-{step}", parent, after)
         self.command = step_command(
             f"{cluster}-{step}",
             step,
             self.requests.request(plan),
             drift=drift,
-            opts=self.child(pulumi.ResourceOptions(depends_on=after)),
+            opts=self.child(),
             after=receipts,
             secrets=secrets,
         )

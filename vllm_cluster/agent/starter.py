@@ -16,30 +16,34 @@ _SOCKET = "/var/run/docker.sock"
 
 
 def converge(folder: Folder, container: dict[str, Any], wanted: bool) -> None:
-    if wanted and watches(folder, container):
+    name, everyone = docker.name_of(container), docker.containers(LABEL)
+    own = _of(folder, everyone)
+    if wanted and _is_watched(container, own):
         return
-    remove(folder)
+    # Another folder's starter has this name if the cluster has moved here from there.
+    docker.remove([one for one in everyone if one in own or one["Args"][-1] == name])
     if wanted:
-        name, (program, *shell) = docker.name_of(container), container["Config"]["Entrypoint"]
+        program, *shell = container["Config"]["Entrypoint"]
         source = (pkgutil.get_data(__package__ or "", "starter_loop.py") or b"").decode()
         options = ["--name", f"{name}-starter", "--label", f"{LABEL}={folder.path}", "--restart", "always"]
         options += ["--network", "none", "--user", "0", "--cap-drop", "ALL", "--no-healthcheck"]
         options += ["--env", "NVIDIA_VISIBLE_DEVICES=void", "--volume", f"{_SOCKET}:{_SOCKET}"]
-        # The name is free unless the cluster has moved here from another folder.
-        docker.remove([one for one in docker.containers(LABEL) if one["Args"][-1] == name])
         command = [*shell, "python3", "-IS", "-c", source, name]
         docker.docker("run", "--detach", *options, "--entrypoint", program, container["Image"], *command)
 
 
 def watches(folder: Folder, container: dict[str, Any]) -> bool:
-    wanted = (container["Image"], docker.name_of(container), True)
-    found = _of(folder)
-    return [(one["Image"], one["Args"][-1], one["State"]["Running"]) for one in found] == [wanted]
+    return _is_watched(container, _of(folder, docker.containers(LABEL)))
 
 
 def remove(folder: Folder) -> None:
-    docker.remove(_of(folder))
+    docker.remove(_of(folder, docker.containers(LABEL)))
 
 
-def _of(folder: Folder) -> list[dict[str, Any]]:
-    return [one for one in docker.containers(LABEL) if folder.is_at(docker.label_of(one, LABEL))]
+def _is_watched(container: dict[str, Any], starters: list[dict[str, Any]]) -> bool:
+    wanted = (container["Image"], docker.name_of(container), True)
+    return [(one["Image"], one["Args"][-1], one["State"]["Running"]) for one in starters] == [wanted]
+
+
+def _of(folder: Folder, starters: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [one for one in starters if folder.is_at(docker.label_of(one, LABEL))]

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import io
+import threading
 import zipfile
 from pathlib import Path
 
@@ -16,6 +17,7 @@ sys.path[0] = sys.argv[0] = os.path.realpath(sys.path[0])
 from vllm_cluster.agent.__main__ import main
 main()
 """
+_packing = threading.Lock()
 
 
 @functools.cache
@@ -25,8 +27,14 @@ def _files() -> dict[str, bytes]:
     return files | {"__main__.py": _MAIN.encode()}
 
 
-@functools.cache
 def zipapp() -> bytes:
+    # Every host's thread asks at once, and the cache alone would let each of them pack it.
+    with _packing:
+        return _packed()
+
+
+@functools.cache
+def _packed() -> bytes:
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as packed:
         for name, data in _files().items():

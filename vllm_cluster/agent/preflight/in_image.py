@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import importlib
 import json
 import os
@@ -30,6 +31,8 @@ def main() -> None:
     signal.alarm(question["seconds"])
     # A checkout named vllm in the working directory would hide the installed package.
     sys.path[:] = [entry for entry in sys.path if entry]
+    # vLLM's import makes little garbage, and looking for it takes a seventh of the time.
+    gc.disable()
     errors: list[str] = []
 
     def attempt(work: Callable[[], Any]) -> Any:
