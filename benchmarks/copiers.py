@@ -18,6 +18,8 @@ from vllm_cluster.plan import build_plan
 from vllm_cluster.plan.requests.weights import request
 from vllm_cluster.spec import PROJECT, parse_spec
 
+from .rig import timed
+
 HOSTS = [{"name": f"host{index}", "address": f"192.0.2.{11 + index}"} for index in range(8)]
 SOURCE, RECEIVER, RECEIVER_ADDRESS = HOSTS[0]["name"], HOSTS[1]["name"], HOSTS[1]["address"]
 IN_MEMORY, ON_DISK = "/tmp/model", "/data/model"
@@ -91,12 +93,14 @@ class Copiers:
             return time.monotonic() - started
 
     def rsync(self) -> float:
+        """Less the time of one login, since ours starts after its logins too."""
         ssh = "ssh -o StrictHostKeyChecking=accept-new"
+        login = timed(lambda: self.lab.on(SOURCE, f"{ssh} {RECEIVER_ADDRESS} true"))
         with self._copy([RECEIVER]) as started:
             self.lab.on(
                 SOURCE, ["rsync", "-a", "-e", ssh, f"{self.path}/", f"{RECEIVER_ADDRESS}:{self.path}/"]
             )
-            return time.monotonic() - started
+            return time.monotonic() - started - login
 
     @contextmanager
     def _copy(self, receivers: list[str]) -> Iterator[float]:

@@ -31,6 +31,8 @@ def _two_gib(copiers: Copiers, rounds: int) -> list[Figure]:
         "rsync": copiers.rsync,
         "tls": lambda: copiers.step(encrypt=True),
     }
+    # A virtual machine is slow to hand out memory for the first time, and whoever came first would pay.
+    copiers.tar_nc()
     seconds = _medians(ways, rounds)
     common = f"8 files on tmpfs, CRC-32 by {'libdeflate' if libdeflate else 'zlib'}, median of {rounds}; "
     first = common + "both ends compute checksums; timed after the SSH logins"

@@ -65,6 +65,9 @@ class Cluster(pulumi.ComponentResource):
             )
             for node in plan.nodes
         ]
+        for host in hosts:
+            if host.node.name in found.drift.containers:
+                host.warn_if_new()
         weights, images = self._bring_files(hosts, hub_token, registry_token)
         drivers, preflight = self._ready_hardware(hosts, weights, images)
         stages = self._stage(hosts, preflight, api_key)
@@ -111,16 +114,24 @@ class Cluster(pulumi.ComponentResource):
         """Each worker depends on the head, so it is created after it and removed before it."""
         reason = self._drift.reason
         known = _following("the hosts", [host.folder.id for host in hosts])
-        handover = Handover(self._label, self._plan, reason("container"), self, [preflight.command], known)
+        handover = Handover(
+            self._label,
+            self._plan,
+            reason("container"),
+            self,
+            [preflight.command],
+            known,
+            drifted=self._drift.condemned,
+        )
         containers: list[Container] = []
-        processes: list[ServeProcess] = []
         for host in hosts:
             after = [handover.command, *(head.container for head in containers[:1])]
             containers.append(Container(host, reason("container", host=host.node.name), self, after))
-            head_stage = [head.stage for head in processes[:1]]
-            processes.append(
-                ServeProcess(host, self._plan, containers[-1], api_key, self._drift, self, head_stage)
-            )
+        processes: list[ServeProcess] = []
+        for host, container in zip(hosts, containers, strict=True):
+            # A head that is told of new members stops serving, so their containers must exist by then.
+            after = [processes[0].stage] if processes else [other.container for other in containers[1:]]
+            processes.append(ServeProcess(host, self._plan, container, api_key, self._drift, self, after))
         return [command for process in processes for command in process.commands]
 
 

@@ -72,7 +72,9 @@ def step_command(
     opts: pulumi.ResourceOptions,
     after: pulumi.Input[str] | None = None,
     secrets: Mapping[str, pulumi.Input[str] | None] | None = None,
+    drifted: Sequence[str] = (),
 ) -> local.Command:
+    """`drifted` are the step's arguments. They stay in the state, so an old one must be harmless."""
     given = {key: pulumi.Output.secret(value) for key, value in (secrets or {}).items() if value is not None}
     command = local.Command(
         name,
@@ -81,7 +83,7 @@ def step_command(
         environment=given or None,
         logging=local.Logging.STDERR,
         opts=opts.merge(pulumi.ResourceOptions(ignore_changes=[] if drift else ["update"])),
-        **_texts(step, step, after, drift),
+        **_texts(step, " ".join([step, *drifted]), after, drift),
     )
     command.stdout.apply(lambda output: _repeat_warnings(output, command))
     return command

@@ -45,6 +45,20 @@ class Host(Component):
         # `vllm-cluster forget` finds the host in the state by this.
         self.register_outputs({"host": node.name})
 
+    def warn_if_new(self) -> None:
+        """For a host that runs the cluster already. Its preview would show nothing but creations."""
+        warning = (
+            f"{self.node.name}: runs this cluster already, but this state does not know of it. "
+            "`up` replaces its container, which restarts the service. If a colleague has the state, use that."
+        )
+
+        def look(id: object) -> None:
+            if pulumi.output.contains_unknowns(id):
+                pulumi.log.warn(warning, self)
+
+        # A provider has no id until it is created, whereas a Command makes one up in a preview.
+        self.docker.id.apply(look, run_with_unknowns=True)
+
     def agent(
         self,
         verb: str,

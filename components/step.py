@@ -25,6 +25,7 @@ class Step(Component):
         after: Sequence[pulumi.Resource],
         receipts: pulumi.Input[str] | None = None,
         secrets: Mapping[str, pulumi.Input[str] | None] | None = None,
+        drifted: Sequence[str] = (),
     ) -> None:
         step = self.requests.__name__.rpartition(".")[2]
         super().__init__(f"{cluster}-{step}", parent, after)
@@ -36,6 +37,7 @@ class Step(Component):
             opts=self.child(),
             after=receipts,
             secrets=secrets,
+            drifted=drifted,
         )
         self.register_outputs({})
 

@@ -69,6 +69,7 @@ def test_checks_come_first_containers_last_and_workers_after_the_head(name):
     assert {f"{label}-image" for label in labels} <= everything_before(recorded, "cluster-handover")
     for worker in workers:
         assert f"{head}-container" in recorded.custom[f"{worker}-container"].after
+        assert f"{worker}-container" in recorded.custom[f"{head}-stage"].after
         assert {f"{head}-stage", f"{worker}-container"} <= recorded.custom[f"{worker}-stage"].after
     assert {f"{label}-stage" for label in labels} <= recorded.custom["cluster-endpoint"].after
     assert not any("cluster-endpoint" in found.after for found in recorded.custom.values())
@@ -96,7 +97,7 @@ def test_options_that_keep_it_convergent():
 
 
 def test_drift_reaches_only_what_must_run_again(monkeypatch):
-    drift = Drift({"worker": {"container": "the container is exited"}})
+    drift = Drift({"worker": {"container": "the container is exited"}}, [], {"head": "aa", "worker": "bb"})
     monkeypatch.setattr(cluster, "survey", lambda plan, preview: Survey(drift=drift))
 
     custom = resources_of("ascend").custom
@@ -108,6 +109,7 @@ def test_drift_reaches_only_what_must_run_again(monkeypatch):
         {"update", "uploads"} & set(custom[label].request.ignoreChanges)
         for label in told - {f"{WORKER}-container"}
     )
+    assert custom["cluster-handover"].inputs["update"].startswith("handover bb # ")
     assert "uploads" not in custom[f"{WORKER}-container"].request.ignoreChanges
 
 

@@ -21,7 +21,7 @@ def fault(folder: Folder, container: dict[str, Any] | None, digest: str, image: 
         return "the container has other options"
     if folder.read(files.CONTAINER, {}).get("id") != container["Id"]:
         return "the container was never staged"
-    if (folder.read_text(files.mark_of(folder.path.name, docker.name_of(container))) or "").strip():
+    if _is_stray(folder, container):
         return "the container is from a state that was lost"
     if container["State"]["Status"] not in ("running", "restarting"):
         return f"the container is {container['State']['Status']}"
@@ -31,14 +31,24 @@ def fault(folder: Folder, container: dict[str, Any] | None, digest: str, image: 
     return f"{replaced} was removed or replaced under the container" if replaced else None
 
 
-def make_way(folder: str, name: str, digest: str, image: str) -> None:
-    """Remove what would block the container that Pulumi is about to create. A sound one stays."""
+def make_way(folder: str, name: str, digest: str, condemned: list[str]) -> None:
+    """Remove what would block the container that Pulumi is about to create.
+
+    Pulumi replaces only what the program saw to be faulty, the `condemned` ids. A container that has gone
+    wrong since then stays, for nothing would make it again.
+    """
     own = Folder(folder)
     with own.lock():
         found = {
             docker.name_of(container): container for container in docker.cluster_containers(own.path.name)
         }
-        if fault(own, found.get(name), digest, image) is None:
+        wanted = found.get(name)
+        if (
+            wanted
+            and docker.label_of(wanted, docker.DIGEST_LABEL) == digest
+            and not _is_stray(own, wanted)
+            and not wanted["Id"].startswith(tuple(condemned))
+        ):
             del found[name]
         else:
             own.remove(files.CONTAINER)
@@ -57,6 +67,10 @@ def clean(folder: Folder) -> None:
 
 def last_words(name: str) -> str:
     return run(["docker", "logs", "--tail", "5", name]).text
+
+
+def _is_stray(folder: Folder, container: dict[str, Any]) -> bool:
+    return bool((folder.read_text(files.mark_of(folder.path.name, docker.name_of(container))) or "").strip())
 
 
 def _remove(containers: list[dict[str, Any]]) -> None:

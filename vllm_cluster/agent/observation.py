@@ -28,6 +28,7 @@ def observe(
         from_hardware = pool.submit(hardware_drift.read, **hardware)
         from_docker = pool.submit(_docker_drift, own, wants_starter, **container)
         needed = (files.AGENT, files.TOKEN, f"{files.OWNERS}/{owner}")
+        container_id, docker_drift = from_docker.result()
         drift = {
             "agent": None
             if all((own.path / name).exists() for name in needed)
@@ -37,14 +38,21 @@ def observe(
             else None,
             "weights": weights_drift.read(folder, weights),
             **from_hardware.result(),
-            **from_docker.result(),
+            **docker_drift,
         }
     return {
         "drift": {part: reason for part, reason in drift.items() if reason},
+        "container": container_id,
         "staged": control.staged(folder),
         "status": control.status(folder),
-        "hold": own.read(files.HOLD, {}).get("reason"),
+        "hold": hold_of(folder),
     }
+
+
+def hold_of(folder: str) -> str | None:
+    """Why the service is kept down, if it is."""
+    reason: str | None = Folder(folder).read(files.HOLD, {}).get("reason")
+    return reason
 
 
 def require_writable(folder: str) -> None:
@@ -55,14 +63,15 @@ def require_writable(folder: str) -> None:
 
 def _docker_drift(
     folder: Folder, wants_starter: bool, name: str, digest: str, image: str
-) -> dict[str, str | None]:
+) -> tuple[str | None, dict[str, str | None]]:
+    """The id of the container that has the name, and the drift."""
     try:
         found = docker.cluster_containers(folder.path.name)
     except Refusal as refusal:
-        return {"docker": str(refusal)}
+        return None, {"docker": str(refusal)}
     container = next((container for container in found if docker.name_of(container) == name), None)
     unwatched = wants_starter and container and not starter.watches(folder, container)
-    return {
+    return container["Id"] if container else None, {
         "starter": "the starter container is not running" if unwatched else None,
         "container": containers.fault(folder, container, digest, image),
         "image": None if docker.image_id(image) else f"{image} is not on the host",

@@ -1,4 +1,4 @@
-"""`python -m vllm_cluster.steps 'NAME # comment'`, with the request as JSON on stdin."""
+"""`python -m vllm_cluster.steps 'NAME [ARGUMENT...] # comment'`, with the request as JSON on stdin."""
 
 import importlib
 import json
@@ -14,10 +14,10 @@ from ..remote import HostError
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
-    name = sys.argv[1].split()[0]
+    name, *arguments = sys.argv[1].partition("#")[0].split()
     step = importlib.import_module(f"{__package__}.{name}")
     try:
-        step.run(json.load(sys.stdin.buffer))
+        step.run(json.load(sys.stdin.buffer), *arguments)
     except HostError as error:
         sys.exit(f"\n{error}")
 

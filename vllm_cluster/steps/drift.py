@@ -10,6 +10,12 @@ class Drift:
     by_host: dict[str, dict[str, str]] = field(default_factory=dict)
     """Reasons by host, then by the part that has drifted."""
     notices: list[str] = field(default_factory=list)
+    containers: dict[str, str] = field(default_factory=dict)
+    """Short ids, of the hosts that have the cluster's container."""
+
+    @property
+    def condemned(self) -> list[str]:
+        return [id for host, id in self.containers.items() if self.reason("container", host=host)]
 
     def reason(self, *parts: str, host: str | None = None) -> str | None:
         """The first reason among these parts, or among all."""
@@ -41,6 +47,8 @@ def judge(revision: str, head: str, seen: Mapping[str, Mapping[str, Any]]) -> Dr
         elif name == head and host["status"] and host["status"]["group"]:
             found |= _service(name, revision, host["status"]["group"], drift.notices)
         drift.by_host[name] = found
+        if host["container"]:
+            drift.containers[name] = host["container"][:12]
         if deployed:
             drift.notices += [f"{name}: drift: {reason}" for reason in found.values()]
     return drift

@@ -6,8 +6,11 @@ from ..remote import connect
 from .output import progress
 
 
-def run(request: dict[str, Any]) -> None:
+def run(request: dict[str, Any], *condemned: str) -> None:
+    """`condemned` are the ids of the containers that Pulumi replaces because they drifted."""
     with connect(request["hosts"], progress) as fleet:
         fleet.each(
-            lambda host: host.call("containers:make_way", folder=host.folder, **host.target["container"])
+            lambda host: host.call(
+                "containers:make_way", folder=host.folder, condemned=condemned, **host.target["container"]
+            )
         )

@@ -1,6 +1,7 @@
 """Try the model, the image and the devices together, before anything stops."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from .. import fit
@@ -14,19 +15,23 @@ Json = Mapping[str, Any]
 
 # npu-smi counts memory that the driver keeps: torch sees 60.96 GiB of a 64 GiB card.
 _ASCEND_USABLE_MIB = {65536: 62423}
+_UNTOUCHED = "The running service was not touched."
+_AFTER_DRIVER = "The service was stopped for the driver change, and stays down until `pulumi up` succeeds."
 
 
 def run(request: Json) -> None:
-    with connect(request["hosts"], progress) as fleet:
-        seen = fleet.each(lambda session: _look(session, request))
-        findings = [
-            found for host in request["hosts"] for found in _of_host(request, host, seen[host["name"]])
-        ]
-        head = seen[fleet.head.name]
-        if head["start"]["files"] is not None:
-            findings += _of_image(request, _ask_image(fleet.head, request), head["model"])
+    # vLLM's import is the longest part, so it starts at once, in a session of its own.
+    with ThreadPoolExecutor(1) as pool:
+        image = pool.submit(_ask_image, request)
+        with connect(request["hosts"], progress) as fleet:
+            seen = fleet.each(lambda session: _look(session, request))
+            hold = fleet.head.call("observation:hold_of", folder=fleet.head.folder)
+    findings = [found for host in request["hosts"] for found in _of_host(request, host, seen[host["name"]])]
+    head = seen[fleet.head.name]
+    if head["start"]["files"] is not None:
+        findings += _of_image(request, image.result(), head["model"])
     findings += _of_model(request, seen)
-    enforce(_once_each(findings), request["waive"], "The running service was not touched.")
+    enforce(_once_each(findings), request["waive"], _AFTER_DRIVER if hold == "driver" else _UNTOUCHED)
 
 
 def _look(session: Session, request: Json) -> Json:
@@ -51,15 +56,13 @@ def _devices(session: Session, platform: str) -> Json:
         return {}
 
 
-def _ask_image(head: Session, request: Json) -> Json:
+def _ask_image(request: Json) -> Json:
     """All hosts have the same image, so one answers for all."""
     flag_sets = {host["name"]: host["flags"] for host in request["hosts"] if host["flags"] is not None}
-    container, env = head.target["container"], head.target["env"]
-    return dict(
-        head.call(
-            "preflight.image:examine", folder=head.folder, container=container, env=env, flag_sets=flag_sets
-        )
-    )
+    head = request["hosts"][0]
+    parts = {key: head[key] for key in ("folder", "container", "env")}
+    with connect([head], progress) as fleet:
+        return dict(fleet.head.call("preflight.image:examine", **parts, flag_sets=flag_sets))
 
 
 def _of_host(request: Json, host: Json, seen: Json) -> Iterator[Finding]:

@@ -6,11 +6,10 @@ import hashlib
 import json
 from typing import Any
 
-from ..docker import image_id
 from ..folder import Folder
 from ..report import progress
 from .flags import GOOD, UNSURE, flag_words, follows_from_another, verdict
-from .throwaway import ask_vllm
+from .throwaway import ask_vllm, present_image
 
 _IMPORT_SECONDS = 300
 # Raise this when in_image.py's answers change.
@@ -73,4 +72,4 @@ def _cache_key(container: dict[str, Any], env: dict[str, str]) -> str:
         mount for mount in container["mounts"] if "-packages" in mount["target"] or "/vllm" in mount["target"]
     ]
     changes = hashlib.sha256(json.dumps([_FORMAT, env, code], sort_keys=True).encode()).hexdigest()
-    return "{}-{}".format(str(image_id(container["image"])).rpartition(":")[2][:24], changes[:8])
+    return "{}-{}".format(present_image(container)["Id"].rpartition(":")[2][:24], changes[:8])

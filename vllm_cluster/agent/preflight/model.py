@@ -10,15 +10,16 @@ from typing import Any
 from ..patches import merge_patch
 from ..report import Refusal, finding
 from ..shell import run
+from ..weights.record import root_of
 
 _JUDGED = ("config.json", "tokenizer_config.json")
 _INDEXES = ("model.safetensors.index.json", "pytorch_model.bin.index.json")
 
 
 def read(path: str, patches: dict[str, Any]) -> dict[str, Any]:
-    folder = Path(path)
+    folder = Path(root_of(path))
     try:
-        files = sorted(os.listdir(folder))
+        files = [os.path.basename(path)] if os.path.isfile(path) else sorted(os.listdir(path))
     except OSError as error:
         raise Refusal(f"cannot read {path}: {error.strerror}. Check model.path.") from None
     documents, findings = {}, []

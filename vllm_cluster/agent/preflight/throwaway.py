@@ -6,8 +6,9 @@ import json
 import pkgutil
 from typing import Any, NamedTuple
 
-from ..docker import docker, image_id, in_image_shell, run_options
+from ..docker import in_image_shell, run_options
 from ..folder import Folder
+from ..images.identity import inspected
 from ..report import Refusal, finding
 from ..shell import TIMED_OUT, Result, run
 
@@ -18,8 +19,8 @@ _OFFLINE = {"HF_HUB_OFFLINE": "1", "VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "
 _LOOK_AROUND = f"""\
 import json, os, sys
 model = json.load(sys.stdin)
-names = os.listdir(model) if os.path.isdir(model) else []
-readable = [name for name in names if os.path.exists(os.path.join(model, name))]
+paths = [os.path.join(model, name) for name in os.listdir(model)] if os.path.isdir(model) else [model]
+readable = [os.path.basename(path) for path in paths if os.path.exists(path)]
 print("\\n{_MARK}" + json.dumps(dict(python=list(sys.version_info[:2]), files=readable)))
 """
 
@@ -38,12 +39,18 @@ class Outcome(NamedTuple):
         )
 
 
+def present_image(container: dict[str, Any]) -> dict[str, Any]:
+    """Asked before a run, since `docker run` would pull an image that is missing."""
+    image = inspected(container["image"])
+    if image is None:
+        raise Refusal(f"the image {container['image']} is not here. Run `pulumi up` again to fetch it.")
+    return image
+
+
 def try_start(folder: str, container: dict[str, Any], model: str) -> dict[str, Any]:
     """`model` is the path inside. `files` is what can be opened there, or None if nothing ran."""
-    if image_id(container["image"]) is None:
-        raise Refusal(f"the image {container['image']} is not here. Run `pulumi up` again to fetch it.")
-    outcome = _run(folder, container, _LOOK_AROUND, model, {}, _START_SECONDS)
-    variables = json.loads(docker("image", "inspect", "--format", "{{json .Config.Env}}", container["image"]))
+    variables = (present_image(container).get("Config") or {}).get("Env")
+    outcome = _run(folder, "preflight", container, _LOOK_AROUND, model, _START_SECONDS)
     return {
         "files": outcome.answer and outcome.answer["files"],
         "imageEnv": {name: value for name, _, value in (entry.partition("=") for entry in variables or [])},
@@ -56,17 +63,17 @@ def ask_vllm(
 ) -> Outcome:
     script = (pkgutil.get_data(str(__package__), "in_image.py") or b"").decode()
     question = {**question, "mark": _MARK, "seconds": seconds}
-    return _run(folder, container, script, question, {**env, **_OFFLINE}, seconds + _START_SECONDS)
+    container = {**container, "env": {**container["env"], **env, **_OFFLINE}}
+    return _run(folder, "preflight-vllm", container, script, question, seconds + _START_SECONDS)
 
 
 def _run(
-    folder: str, container: dict[str, Any], script: str, question: Any, env: dict[str, str], seconds: int
+    folder: str, purpose: str, container: dict[str, Any], script: str, question: Any, seconds: int
 ) -> Outcome:
-    name = container["name"] + "-preflight"
-    options = run_options({**container, "env": {**container["env"], **env}})
-    argv = ["docker", "run", "--rm", "--interactive", "--name", name, *options]
+    name = f"{container['name']}-{purpose}"
+    argv = ["docker", "run", "--rm", "--interactive", "--name", name, *run_options(container)]
     argv += in_image_shell(container, ["python3", "-c", script])
-    with Folder(folder).lock("preflight"):
+    with Folder(folder).lock(purpose):
         result = run(argv, seconds, json.dumps(question))
         if "is already in use" in result.stderr:  # left by a run that was cut off
             run(["docker", "rm", "--force", name], 60)

@@ -2,4 +2,4 @@ from ..types import Json, Plan
 
 
 def request(plan: Plan) -> Json:
-    return {"hosts": [node.target() | {"container": node.container_identity} for node in plan.nodes]}
+    return {"hosts": [node.target() | {"container": node.launch["container"]} for node in plan.nodes]}

@@ -24,4 +24,4 @@ def request(plan: Plan) -> Json:
             | {"cards": node.cards, "folder": node.folder, "waived": waived_on(plan, node)},
         }
         hosts.append(node.target() | {"wanted": wanted})
-    return {"revision": plan.revision, "hosts": hosts}
+    return {"hosts": hosts}
