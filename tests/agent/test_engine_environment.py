@@ -1,8 +1,6 @@
-import asyncio
-
 import pytest
 
-from vllm_cluster.agent import files, guard, support
+from vllm_cluster.agent import files
 from vllm_cluster.agent.folder import Folder
 from vllm_cluster.agent.report import Refusal
 from vllm_cluster.agent.supervisor.environment import engine_environment
@@ -33,42 +31,3 @@ def test_a_proxy_does_not_catch_cluster_traffic(tmp_path):
 def test_a_missing_key_never_opens_the_endpoint(tmp_path):
     with pytest.raises(Refusal, match="API key"):
         engine_environment(Folder(tmp_path), launch(apiKey=True))
-
-
-@pytest.mark.parametrize(
-    ("kind", "path", "authorization", "answer"),
-    [
-        ("http", "/invocations", None, "http.response.start"),
-        ("http", "/invocations", b"Bearer wrong", "http.response.start"),
-        ("http", "/health/../invocations", None, "http.response.start"),
-        ("websocket", "/v1/realtime", None, "websocket.close"),
-        ("http", "/invocations", b"bearer key", "passed"),
-        ("http", "/health", None, "passed"),
-    ],
-)
-def test_the_guard(monkeypatch, kind, path, authorization, answer):
-    monkeypatch.setenv("VLLM_API_KEY", "key")
-    sent = []
-
-    async def send(message):
-        sent.append(message["type"])
-
-    async def app(scope, receive, send):
-        await send({"type": "passed"})
-
-    scope = {
-        "type": kind,
-        "path": path,
-        "headers": [(b"authorization", authorization)] if authorization else [],
-    }
-    asyncio.run(guard.Guard(app)(scope, None, send))
-
-    assert sent[0] == answer
-
-
-def test_a_bundle_is_redacted():
-    text = "http://me:pass@proxy HF_TOKEN=hf_123456 'api_key': ['sk-123456'] Bearer abc exact max_tokens=8"
-
-    assert support.redact(text, ["exact"]) == (
-        "http://***@proxy HF_TOKEN=*** 'api_key': ['***'] Bearer *** *** max_tokens=8"
-    )

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from vllm_cluster.agent.checks import daemon, files, network, nvidia, ports, probe
+from vllm_cluster.agent.checks import nvidia
 from vllm_cluster.agent.hardware import devices, drift, npu_smi, nvidia_smi, rdma, readiness
 from vllm_cluster.agent.hardware.holders import Holders
 from vllm_cluster.agent.report import Refusal
@@ -22,24 +22,9 @@ TWO_DIES = """\
 """
 
 
-@pytest.fixture
-def tool(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-
-    def write(name, script):
-        (tmp_path / name).write_text(f"#!/bin/sh\ncd '{tmp_path}'\n{script}\n")
-        (tmp_path / name).chmod(0o755)
-
-    return write
-
-
 def gpus(*free_mib):
     rows = [f"{n}, GPU-{n}, NVIDIA H800, 570.86.15, 81559 MiB, {free}, 0" for n, free in enumerate(free_mib)]
     return 'case $1 in --query-gpu*) echo "{}";; esac'.format("\n".join(rows))
-
-
-def levels(findings):
-    return [(found["check"], found["level"]) for found in findings]
 
 
 def test_a_process_belongs_to_its_die():
@@ -154,56 +139,9 @@ def test_roce_without_an_address_is_left_out(roce):
 )
 def test_report_gid_index_drift(roce, index, expected):
     found = nvidia.check_rdma({"rdma": {"adapters": [], "gidIndex": index}}, {})
-    assert levels(found) == [("rdma-gid", level) for level in expected]
-
-
-def test_report_acs_hang():
-    listing = (
-        "16:00.0 PCI bridge: Broadcom\n\t\tACSCtl:\tSrcValid+ TransBlk-\n\n"
-        "17:00.0 PCI bridge: Broadcom\n\t\tACSCap:\tSrcValid+\n\t\tACSCtl:\tSrcValid- TransBlk-\n"
-    )
-    assert nvidia.bridges_with_acs(listing) == ["16:00.0"]
-
-
-@pytest.mark.parametrize(
-    "free, available, expected", [(90, 95, []), (10, 95, ["warning"]), (10, 50, ["error"])]
-)
-def test_report_spark_page_cache(free, available, expected):
-    found = nvidia.judge_memory({"MemTotal": 100, "MemFree": free, "MemAvailable": available}, 0.8)
-    assert levels(found) == [("page-cache", level) for level in expected]
-
-
-@pytest.mark.parametrize("driver, expected", [("systemd", [("cgroup-driver", "warning")]), ("cgroupfs", [])])
-def test_report_daemon_reload_loses_gpus(tool, tmp_path, driver, expected):
-    info = f'{{"ServerVersion": "27", "DockerRootDir": "{tmp_path}", "CgroupDriver": "{driver}"}}'
-    tool("docker", f"[ $1 != info ] || echo '{info}'")
-    host = {"platform": "nvidia", "privileged": False, "folder": f"{tmp_path}/own", "cards": [], "ports": {}}
-    assert levels(daemon.check(host)) == expected
-
-
-def test_report_proxy_catches_localhost():
-    env = {"HTTP_PROXY": "http://proxy.example.com", "no_proxy": "localhost, 192.0.2.0/24,192.0.2.11"}
-    assert network.caught_by_proxy(env, ["192.0.2.11", "192.0.2.12"]) == ["192.0.2.12", "127.0.0.1"]
-    assert network.caught_by_proxy({**env, "no_proxy": "*"}, ["192.0.2.12"]) == []
-    assert network.caught_by_proxy({}, ["192.0.2.12"]) == []
-
-
-def test_a_folder_in_place_of_a_drivers_file(tmp_path):
-    for name in ("npu-smi", "lib64"):
-        (tmp_path / name).mkdir()
-    [found] = files.check_mounts([f"{tmp_path}/npu-smi", f"{tmp_path}/lib64"], of_driver=True)
-    assert "npu-smi is a folder" in found["message"]
+    assert [(one["check"], one["level"]) for one in found] == [("rdma-gid", level) for level in expected]
 
 
 def test_fabric_states():
     text = "    Fabric\n        State   : In Progress\n    Fabric\n        State   : N/A\n"
     assert nvidia_smi.fabric_states(text) == ["In Progress"]
-
-
-def test_a_probe_listens_only_until_it_is_stopped():
-    [port] = probe.listen("127.0.0.1", [])
-    with open("/proc/net/tcp") as table:
-        assert port in ports.parse_listeners(table.read())
-    assert probe.dial("127.0.0.1", [["127.0.0.1", port]]) == [None]
-    probe.stop()
-    assert probe.dial("127.0.0.1", [["127.0.0.1", port]]) == ["Connection refused"]

@@ -8,12 +8,12 @@ import pytest
 
 from vllm_cluster.agent.folder import locked
 from vllm_cluster.agent.report import Refusal
-from vllm_cluster.agent.transfer import channel, crc, hold, meter, send, wire
+from vllm_cluster.agent.transfer import channel, crc, locks, meter, send, wire
 from vllm_cluster.agent.transfer.pieces import PIECE, extents_of, pieces_of, shares
 from vllm_cluster.agent.transfer.receive import receive
 from vllm_cluster.agent.transfer.store import Store
 from vllm_cluster.agent.transfer.streams import read_sums
-from vllm_cluster.agent.weights import staging, survey
+from vllm_cluster.agent.weights import incoming, survey
 
 SECRET = {"token": "right"}
 
@@ -135,11 +135,11 @@ def test_a_relay_that_fails_tells_the_next_host(source, tmp_path):
 
 
 def test_a_file_that_appeared_meanwhile_is_not_replaced(tmp_path):
-    incoming = staging.make(str(tmp_path), "copy")
+    staging = incoming.make(str(tmp_path), "copy")
     (tmp_path / incoming / "config.json").write_text("theirs")
     (tmp_path / "config.json").write_text("mine")
     with pytest.raises(Refusal, match="is in the way"):
-        staging.move_into_place(str(tmp_path), incoming, ["config.json"], replace=[])
+        incoming.move_into_place(str(tmp_path), staging, ["config.json"], replace=[])
     assert (tmp_path / "config.json").read_text() == "mine"
 
 
@@ -169,4 +169,4 @@ def test_hosts_with_and_without_libdeflate_agree(running):
 
 def test_a_folder_that_another_cluster_fills_is_left_alone(tmp_path):
     with locked(tmp_path), pytest.raises(Refusal, match="another run is filling"):
-        hold.reserve(str(tmp_path))
+        locks.reserve(str(tmp_path))

@@ -6,11 +6,11 @@ import functools
 import os
 from typing import Any
 
-from ..transfer import channel, hold, send
+from ..transfer import channel, locks, send
 from ..transfer.pieces import Manifest, data_bytes
 from ..transfer.receive import receive as receive_into
 from ..transfer.store import Store
-from . import staging
+from . import incoming
 from .record import Record, root_of, stamp
 
 # These last from one call of the session to the next.
@@ -20,7 +20,7 @@ _left: Manifest
 
 def claim(path: str, run: str) -> bool:
     """False if another host claimed this very folder in this run: the two share their storage."""
-    mark = os.path.join(staging.make(root_of(path), "claims"), run)
+    mark = os.path.join(incoming.make(root_of(path), "claims"), run)
     try:
         os.mkdir(mark)
     except FileExistsError:
@@ -31,12 +31,12 @@ def claim(path: str, run: str) -> bool:
 def join(folder: str, path: str, manifest: Manifest, wanted: list[str]) -> None:
     global _store, _left
     root = root_of(path)
-    incoming = staging.make(root, "copy") if wanted else ""
-    _store = Store(root, incoming, manifest, wanted, Record(folder, path).sums())
+    staging = incoming.make(root, "copy") if wanted else ""
+    _store = Store(root, staging, manifest, wanted, Record(folder, path).sums())
     if wanted:
-        hold.reserve(incoming)
+        locks.reserve(staging)
         _left = _store.prepare()
-        staging.require_space(root, incoming, data_bytes(_store.wanted))
+        incoming.require_space(root, staging, data_bytes(_store.wanted))
 
 
 def offer(address: str, secret: dict[str, str]) -> int:
@@ -52,7 +52,7 @@ def receive(peer: dict[str, Any], secret: dict[str, str]) -> dict[str, str]:
 def keep(folder: str, path: str, replace: list[str]) -> dict[str, list[int]]:
     """Returns the stamps of the new files."""
     root = root_of(path)
-    staging.move_into_place(root, _store.staging, list(_store.wanted), replace)
+    incoming.move_into_place(root, _store.staging, list(_store.wanted), replace)
     stamps = {name: stamp(f"{root}/{name}") for name in _store.wanted}
     Record(folder, path).remember(
         {name: {"stamp": stamps[name], "sums": str(_store.sums[name])} for name in stamps}

@@ -20,9 +20,10 @@ from urllib.parse import urlsplit
 from ..docker import mount_option
 from ..report import Refusal, progress
 from ..shell import which
-from ..transfer import hold
+from ..transfer import locks
 from ..transfer.meter import Meter
-from . import hub_client, staging
+from . import hub_client, incoming
+from .origin import note_origin
 from .record import root_of
 
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
@@ -44,30 +45,30 @@ _ADVICE = {
 
 def fetch(path: str, source: dict[str, str], image: str, token: str | None, overwrite: bool) -> None:
     root = root_of(path)
-    incoming = staging.make(root, "download")
-    hold.reserve(incoming)
-    for file in Path(incoming).rglob("*.incomplete"):
+    staging = incoming.make(root, "download")
+    locks.reserve(staging)
+    for file in Path(staging).rglob("*.incomplete"):
         if _ABANDONED.fullmatch(file.name):
             file.unlink()
     progress(f"downloading {source['repo']} into {root}")
-    outcome = _run_client(root, incoming, image, {**source, "token": token, "env": _environment(source)})
+    outcome = _run_client(root, staging, image, {**source, "token": token, "env": _environment(source)})
     if "error" in outcome:
         error = (outcome["error"].replace(token, "[secret]") if token else outcome["error"])[:400].rstrip(".")
         advice = next(text for pattern, text in _ADVICE.items() if re.search(pattern, error))
         raise Refusal(f"cannot download {source['repo']}: {error}. {advice}")
-    _keep(root, incoming, [name for name in outcome["files"] if not name.startswith(".")], overwrite)
-    staging.note_origin(root, {key: source[key] for key in ("repo", "revision") if key in source})
+    _keep(root, staging, [name for name in outcome["files"] if not name.startswith(".")], overwrite)
+    note_origin(root, {key: source[key] for key in ("repo", "revision") if key in source})
 
 
-def _keep(root: str, incoming: str, names: list[str], overwrite: bool) -> None:
+def _keep(root: str, staging: str, names: list[str], overwrite: bool) -> None:
     present = {name for name in names if os.path.lexists(f"{root}/{name}")}
-    same = set(filecmp.cmpfiles(root, incoming, present, shallow=False)[0])
+    same = set(filecmp.cmpfiles(root, staging, present, shallow=False)[0])
     if present - same and not overwrite:
         raise Refusal(
             f"{root}/{min(present - same)} differs from the hub's. Move it away, or set model.overwrite "
             "to true, then run `pulumi up` again. The download is kept."
         )
-    staging.move_into_place(root, incoming, [name for name in names if name not in same], sorted(present))
+    incoming.move_into_place(root, staging, [name for name in names if name not in same], sorted(present))
 
 
 def _environment(source: dict[str, str]) -> dict[str, str]:
@@ -93,10 +94,10 @@ def _environment(source: dict[str, str]) -> dict[str, str]:
     return env
 
 
-def _command(root: str, incoming: str, image: str) -> list[str]:
+def _command(root: str, staging: str, image: str) -> list[str]:
     script = pkgutil.get_data(__package__, "hub_client.py")
     assert script
-    mount = mount_option({"source": incoming, "target": hub_client.TARGET, "readOnly": False})
+    mount = mount_option({"source": staging, "target": hub_client.TARGET, "readOnly": False})
     options = ["--rm", "--interactive", "--network", "host", "--log-driver", "none", "--mount", mount]
     options += ["--mount", mount_option({"source": root, "target": hub_client.PRESENT, "readOnly": True})]
     options += ["--user", f"{os.getuid()}:{os.getgid()}", "--env", "NVIDIA_VISIBLE_DEVICES=void"]
@@ -112,17 +113,17 @@ def _command(root: str, incoming: str, image: str) -> list[str]:
     ]
 
 
-def _run_client(root: str, incoming: str, image: str, order: dict[str, Any]) -> dict[str, Any]:
+def _run_client(root: str, staging: str, image: str, order: dict[str, Any]) -> dict[str, Any]:
     """Returns the client's last word: `files` or `error`."""
     pipe = subprocess.PIPE
     with tempfile.TemporaryFile() as log, contextlib.ExitStack() as running:
         client = subprocess.Popen(
-            _command(root, incoming, image),
+            _command(root, staging, image),
             bufsize=0,
             stdin=pipe,
             stdout=pipe,
             stderr=log,
-            pass_fds=hold.descriptors,
+            pass_fds=locks.descriptors,
         )
         assert client.stdin and client.stdout
         running.enter_context(client)
@@ -131,8 +132,8 @@ def _run_client(root: str, incoming: str, image: str, order: dict[str, Any]) -> 
             client.stdin.write(json.dumps(order).encode() + b"\n")
         for event in _events(client.stdout):
             if "total" in event:
-                staging.require_space(root, incoming, event["total"])
-                watching.enter_context(_watched(incoming, event["total"], client.stdin))
+                incoming.require_space(root, staging, event["total"])
+                watching.enter_context(_watched(staging, event["total"], client.stdin))
                 client.stdin.write(b"go\n")
             elif "checking" in event:
                 watching.close()
@@ -152,10 +153,10 @@ def _events(output: IO[bytes]) -> Iterator[dict[str, Any]]:
 
 
 @contextlib.contextmanager
-def _watched(incoming: str, total: int, lifeline: IO[bytes]) -> Iterator[None]:
+def _watched(staging: str, total: int, lifeline: IO[bytes]) -> Iterator[None]:
     """Shows progress. Once nobody is there to see it, closing the `lifeline` ends the client."""
     meter, ended = Meter("downloaded", total), threading.Event()
-    meter.keep(staging.used_bytes(incoming))
+    meter.keep(incoming.used_bytes(staging))
 
     def watch() -> None:
         hangup = select.poll()
@@ -164,7 +165,7 @@ def _watched(incoming: str, total: int, lifeline: IO[bytes]) -> Iterator[None]:
             while not hangup.poll(0):
                 if ended.wait(1):
                     return
-                meter.add(staging.used_bytes(incoming) - meter.kept - meter.moved)
+                meter.add(incoming.used_bytes(staging) - meter.kept - meter.moved)
         lifeline.close()
 
     threading.Thread(target=watch, daemon=True).start()

@@ -15,7 +15,10 @@ def root_of(path: str) -> str:
 
 
 def stamp(file: str) -> list[int]:
-    status = os.stat(file)
+    return stamp_of(os.stat(file))
+
+
+def stamp_of(status: os.stat_result) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 

@@ -11,8 +11,8 @@ from ..transfer.pieces import Manifest, extents_of
 from ..transfer.streams import read_sums
 from .inspect import damage, problems
 from .links import hidden_targets
-from .record import Record, root_of, stamp
-from .staging import origin_of
+from .origin import origin_of
+from .record import Record, root_of, stamp, stamp_of
 
 # Left behind by people and tools. These differ between hosts, and no engine reads them.
 _LITTER = (".log", ".bak", ".swp", ".tmp", ".incomplete", "~")
@@ -69,7 +69,7 @@ def _entry(file: str, status: os.stat_result) -> dict[str, Any]:
         "size": status.st_size,
         "mode": status.st_mode & 0o777,
         "extents": extents_of(file, status),
-        "stamp": [status.st_size, status.st_mtime_ns],
+        "stamp": stamp_of(status),
         # No copy keeps these, so hosts that agree on them see one file, on shared storage.
         "inode": [status.st_ino, status.st_ctime_ns],
     }

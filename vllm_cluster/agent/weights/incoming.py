@@ -5,15 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from typing import Any
 
-from ..folder import Folder
 from ..report import Refusal
 from ..shell import run
 from ..transfer.meter import size_text
 
 _PARTIAL = ".vllm-cluster-partial"
-_ORIGIN = ".vllm-cluster-source.json"
 _MANY_FILES = 500
 
 
@@ -67,16 +64,6 @@ def move_into_place(root: str, staging: str, names: list[str], replace: list[str
 
 def discard(root: str) -> None:
     shutil.rmtree(f"{root}/{_PARTIAL}", ignore_errors=True)
-
-
-def origin_of(root: str) -> dict[str, Any] | None:
-    """The hub, repo and revision that this program downloaded into the folder."""
-    origin: dict[str, Any] | None = Folder(root).read(_ORIGIN)
-    return origin
-
-
-def note_origin(root: str, origin: dict[str, Any]) -> None:
-    Folder(root).write(_ORIGIN, origin)
 
 
 def _flush(staging: str, names: list[str]) -> None:

@@ -1,0 +1,9 @@
+from vllm_cluster.agent import support
+
+
+def test_a_bundle_is_redacted():
+    text = "http://me:pass@proxy HF_TOKEN=hf_123456 'api_key': ['sk-123456'] Bearer abc exact max_tokens=8"
+
+    assert support.redact(text, ["exact"]) == (
+        "http://***@proxy HF_TOKEN=*** 'api_key': ['***'] Bearer *** *** max_tokens=8"
+    )
