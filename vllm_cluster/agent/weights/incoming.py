@@ -8,6 +8,7 @@ import shutil
 
 from ..report import Refusal
 from ..shell import run
+from ..transfer import locks
 from ..transfer.meter import size_text
 
 _PARTIAL = ".vllm-cluster-partial"
@@ -59,11 +60,18 @@ def move_into_place(root: str, staging: str, names: list[str], replace: list[str
     # A folder without its config is never taken for whole.
     for name in sorted(names, key=lambda name: name in ("config.json", "params.json")):
         os.replace(f"{staging}/{name}", f"{root}/{name}")
-    discard(root)
+    _discard(root)
 
 
-def discard(root: str) -> None:
-    shutil.rmtree(f"{root}/{_PARTIAL}", ignore_errors=True)
+def _discard(root: str) -> None:
+    """All that is left over, but not what another cluster's run is filling."""
+    partial = f"{root}/{_PARTIAL}"
+    with contextlib.suppress(OSError):
+        for purpose in os.listdir(partial):
+            with contextlib.suppress(Refusal, OSError):
+                locks.reserve(f"{partial}/{purpose}")
+                shutil.rmtree(f"{partial}/{purpose}", ignore_errors=True)
+        os.rmdir(partial)
 
 
 def _flush(staging: str, names: list[str]) -> None:
