@@ -7,6 +7,7 @@ import io
 import json
 from typing import Any
 
+from .images.identity import inspected
 from .report import Refusal
 from .shell import run
 
@@ -25,8 +26,14 @@ def docker(*arguments: str, timeout: float = 60) -> str:
 def containers(label: str | None = None) -> list[dict[str, Any]]:
     """`docker inspect` of every container, stopped ones too, or of those with a `label[=value]`."""
     ids = docker("ps", "--all", "--quiet", *(["--filter", f"label={label}"] if label else [])).split()
+    if not ids:
+        return []
+    result = run(["docker", "container", "inspect", *ids], 60)
+    found = list(json.loads(result.stdout or "[]"))
     # One may be removed between the two calls; the rest are still printed.
-    return list(json.loads(run(["docker", "container", "inspect", *ids]).stdout or "[]")) if ids else []
+    if not result.ok and len(found) + result.stderr.lower().count("no such container") < len(ids):
+        raise Refusal(f"`docker container inspect` failed: {result.stderr.strip()}")
+    return found
 
 
 def cluster_containers(cluster: str) -> list[dict[str, Any]]:
@@ -47,8 +54,8 @@ def label_of(container: dict[str, Any], label: str) -> str | None:
 
 
 def image_id(image: str) -> str | None:
-    result = run(["docker", "image", "inspect", "--format", "{{.Id}}", image])
-    return result.stdout.strip() if result.ok else None
+    found = inspected(image)
+    return str(found["Id"]) if found else None
 
 
 def run_options(container: dict[str, Any]) -> list[str]:

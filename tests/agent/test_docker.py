@@ -1,0 +1,35 @@
+"""A Docker that fails must not read as one that has nothing."""
+
+import pytest
+
+from vllm_cluster.agent import docker
+from vllm_cluster.agent.report import Refusal
+
+GONE = "Error response from daemon: No such container: b"
+BROKEN = "Error response from daemon: context deadline exceeded"
+
+
+def inspect_fails(tool, printed, errors):
+    tool("docker", f"[ $1 = ps ] && echo a b && exit; echo '{printed}'; echo '{errors}' >&2; exit 1")
+
+
+def test_a_container_that_was_removed_meanwhile_is_left_out(tool):
+    inspect_fails(tool, '[{"Id": "a"}]', GONE)
+    assert docker.containers() == [{"Id": "a"}]
+
+
+@pytest.mark.parametrize(
+    ("printed", "errors"), [("[]", BROKEN), ('[{"Id": "a"}]', BROKEN), ("[]", f"{BROKEN}\n{GONE}")]
+)
+def test_any_other_error_is_refused(tool, printed, errors):
+    inspect_fails(tool, printed, errors)
+    with pytest.raises(Refusal, match="deadline exceeded"):
+        docker.containers()
+
+
+def test_an_image_is_missing_only_when_docker_says_so(tool):
+    inspect_fails(tool, "[]", "Error: No such image: engine:1")
+    assert docker.image_id("engine:1") is None
+    inspect_fails(tool, "[]", BROKEN)
+    with pytest.raises(Refusal, match="deadline exceeded"):
+        docker.image_id("engine:1")
