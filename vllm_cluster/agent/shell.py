@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import subprocess
 from typing import NamedTuple, Sequence
 
+from .hangup import on_hangup
 from .report import Refusal
 
 NOT_FOUND = 127
 TIMED_OUT = 124
+_DYING_SECONDS = 1
 
 # A non-interactive SSH login often lacks these.
 _ADMIN_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/Ascend/driver/tools"
@@ -34,23 +37,40 @@ def which(program: str) -> str | None:
     return shutil.which(program, path=os.environ.get("PATH", "") + ":" + _ADMIN_PATH)
 
 
-def run(argv: Sequence[str], timeout: float = 30, stdin: str = "") -> Result:
+def run(argv: Sequence[str], timeout: float = 30, stdin: str | int = "", attended: bool = False) -> Result:
+    """`stdin` is a text or a descriptor. An `attended` program is killed when the operator hangs up."""
     program = which(argv[0])
     if program is None:
         return Result(NOT_FOUND, "", f"{argv[0]}: command not found")
+    source, text = (subprocess.PIPE, stdin.encode()) if isinstance(stdin, str) else (stdin, None)
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             [program, *argv[1:]],
-            input=stdin.encode(),
-            capture_output=True,
-            timeout=timeout,
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env={**os.environ, "LC_ALL": "C"},
         )
-    except subprocess.TimeoutExpired:
-        return Result(TIMED_OUT, "", f"{argv[0]} gave no answer within {timeout:g} s")
     except OSError as error:
         return Result(NOT_FOUND, "", f"{argv[0]}: {error.strerror}")
-    return Result(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
+    try:
+        with on_hangup(process.kill) if attended else contextlib.nullcontext():
+            stdout, stderr = process.communicate(text, timeout)
+    except subprocess.TimeoutExpired:
+        return Result(TIMED_OUT, "", f"{argv[0]} gave no answer within {timeout:g} s")
+    finally:
+        _let_go(process)
+    return Result(process.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+
+
+def _let_go(process: subprocess.Popen[bytes]) -> None:
+    """A tool that is stuck in a card's driver outlasts SIGKILL, and one under sudo refuses it."""
+    with contextlib.suppress(PermissionError, subprocess.TimeoutExpired):
+        process.kill()
+        process.wait(_DYING_SECONDS)
+    for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+        with contextlib.suppress(OSError):
+            pipe.close()
 
 
 def as_root(argv: Sequence[str]) -> list[str]:
