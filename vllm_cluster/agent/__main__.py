@@ -23,6 +23,8 @@ def main() -> None:
     verbs.add_parser("wait-for-ray", help="wait for every node and card").add_argument("wanted")
     run = verbs.add_parser("exec", help="run a command in the engine's environment")
     run.add_argument("command", nargs=argparse.REMAINDER)
+    attend = verbs.add_parser("attend", help="run a command until stdin closes")
+    attend.add_argument("command", nargs=argparse.REMAINDER)
     try:
         _dispatch(parser.parse_args())
     except (Refusal, OSError) as problem:
@@ -57,6 +59,10 @@ def _dispatch(arguments: argparse.Namespace) -> None:
         from .supervisor.ray_wait import wait_for_ray
 
         wait_for_ray(**json.loads(arguments.wanted))
+    elif arguments.verb == "attend":
+        from .hangup import attend
+
+        sys.exit(attend(arguments.command))
     else:
         from .supervisor.environment import exec_as_engine
 

@@ -12,9 +12,10 @@ from typing import Any
 from . import files, service
 from .api import Api, EngineError
 from .folder import Folder
+from .hangup import on_hangup
 from .launch import serve_argv
 from .report import Refusal, progress
-from .shell import run
+from .shell import TIMED_OUT, Result, run
 
 _SECONDS = 3600
 
@@ -24,7 +25,9 @@ def measure(folder: str, container: dict[str, Any], load: dict[str, int]) -> dic
     if not api.healthy():
         raise Refusal("the endpoint is not serving. See `vllm-cluster status`.")
     progress(f"{load['requests']} requests, {load['concurrency']} at a time")
-    return {**load, **(_with_vllm(folder, container, api, load) or _by_ourselves(api, load))}
+    # Our end closes every request, and the lifeline of vLLM's benchmark.
+    with on_hangup(lambda: os._exit(1)):
+        return {**load, **(_with_vllm(folder, container, api, load) or _by_ourselves(api, load))}
 
 
 def _with_vllm(
@@ -49,8 +52,8 @@ def _with_vllm(
     argv = ["vllm", "bench", "serve", "--ignore-eos", "--save-result"]
     argv += ["--trust-remote-code"] if launch["flags"].get("trust-remote-code") else []
     argv += [f"--{name}={value}" for name, value in options.items()]
-    done = run(
-        ["docker", "exec", container["name"], *container["entrypoint"], *agent, "exec", *argv], _SECONDS
+    done = _in_container(
+        container["name"], [*container["entrypoint"], *agent, "exec", *agent, "attend", *argv]
     )
     own = Folder(folder)
     figures = own.read(result, {})
@@ -65,6 +68,19 @@ def _with_vllm(
         "first_token_ms": figures["median_ttft_ms"],
         "tokens_per_second": figures["output_throughput"],
     }
+
+
+def _in_container(name: str, argv: list[str]) -> Result:
+    """The end of `docker exec` does not end its command, but does close that command's stdin."""
+    lifeline, held = os.pipe()
+    try:
+        done = run(["docker", "exec", "--interactive", name, *argv], _SECONDS, lifeline)
+    finally:
+        os.close(lifeline)
+        os.close(held)
+    if done.status == TIMED_OUT:
+        raise Refusal(f"the benchmark was stopped after {_SECONDS} s. Try fewer tokens or requests.")
+    return done
 
 
 def _by_ourselves(api: Api, load: dict[str, int]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import select
+import subprocess
 import threading
 from typing import Callable, Iterator
 
@@ -30,3 +31,10 @@ def on_hangup(end: Callable[[], object]) -> Iterator[None]:
         yield
     finally:
         done.set()
+
+
+def attend(command: list[str]) -> int:
+    """Runs it for as long as the caller stays, and returns its status."""
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    with on_hangup(process.kill):
+        return process.wait()

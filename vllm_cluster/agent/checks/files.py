@@ -10,7 +10,8 @@ from typing import Any, Iterator
 from ..hardware.holders import Holders
 from ..report import finding
 
-# Images and weights measure their own needs. This is for logs, state and a container's own files.
+# For logs, state and a container's own files. Weights and a loaded image measure their own needs;
+# a pull cannot, since its size is unknown.
 _MIN_FREE_MIB = 256
 # A worker's message queue alone takes 160 MiB, and Docker's default of 64 MiB ends in a bus error.
 _MIN_SHARED_MIB = 256

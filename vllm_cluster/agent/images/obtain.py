@@ -11,10 +11,12 @@ import tempfile
 from typing import Any, Iterator
 
 from ..docker import docker
+from ..hangup import on_hangup
 from ..report import Refusal, progress
 from ..shell import run, which
 from ..transfer.unnamed import unnamed_file
 from .identity import from_inspection, inspected
+from .room import require_room
 
 _DOCKER_HUB = "https://index.docker.io/v1/"
 _LOAD_SECONDS = 6 * 3600
@@ -32,8 +34,9 @@ def survey(image: str, archive: str | None) -> dict[str, Any]:
 
 
 def load(image: str, archive: str) -> None:
+    require_room(os.path.getsize(archive))
     progress(f"loading {archive}")
-    result = run(["docker", "load", "--input", archive], _LOAD_SECONDS)
+    result = run(["docker", "load", "--input", archive], _LOAD_SECONDS, attended=True)
     if not result.ok:
         raise Refusal(
             f"Docker cannot load {archive}: {result.stderr.strip().rstrip('.')}. "
@@ -53,7 +56,8 @@ def pull(image: str, mirror: str | None, user: str | None, token: str | None) ->
             argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         ) as process:
             try:
-                last = _follow(process)
+                with on_hangup(process.kill):
+                    last = _follow(process)
             except BaseException:
                 process.kill()
                 raise

@@ -9,12 +9,14 @@ import subprocess
 import tempfile
 from typing import IO, Any
 
+from ..hangup import on_hangup
 from ..report import Refusal
 from ..shell import which
 from ..transfer import channel
 from ..transfer.meter import Meter
 from ..transfer.pieces import BUFFER
 from .identity import inspected
+from .room import require_room
 
 _save_errors: list[str] = []
 
@@ -32,16 +34,24 @@ def check_saves(image: str) -> None:
 
 
 def receive(image: str, size: int, peer: dict[str, Any], secret: dict[str, str]) -> None:
+    require_room(size)
     meter = Meter(f"received the image from {peer['name']}:", size)
     with channel.dial(peer, secret) as connection, tempfile.TemporaryFile() as log:
         load = subprocess.Popen([_docker(), "load"], stdin=subprocess.PIPE, stdout=log, stderr=log)
         assert load.stdin
-        # Whichever end breaks, Docker's own verdict on what it got says more.
-        with contextlib.suppress(OSError), load.stdin, connection.makefile("rb") as reader:
-            for data in iter(lambda: reader.read(BUFFER), b""):
-                load.stdin.write(data)
-                meter.add(len(data))
-        if load.wait():
+
+        def give_up() -> None:
+            load.kill()
+            connection.shutdown(socket.SHUT_RDWR)
+
+        with on_hangup(give_up):
+            # Whichever end breaks, Docker's own verdict on what it got says more.
+            with contextlib.suppress(OSError), load.stdin, connection.makefile("rb") as reader:
+                for data in iter(lambda: reader.read(BUFFER), b""):
+                    load.stdin.write(data)
+                    meter.add(len(data))
+            load.wait()
+        if load.returncode:
             raise Refusal(
                 f"Docker cannot load the image from {peer['name']}: {_last_line(log)}. "
                 "Check the link and the room on Docker's disk, then run `pulumi up` again."

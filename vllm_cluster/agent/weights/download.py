@@ -8,9 +8,7 @@ import json
 import os
 import pkgutil
 import re
-import select
 import subprocess
-import sys
 import tempfile
 import threading
 from pathlib import Path
@@ -18,6 +16,7 @@ from typing import IO, Any, Iterator
 from urllib.parse import urlsplit
 
 from ..docker import mount_option
+from ..hangup import on_hangup
 from ..report import Refusal, progress
 from ..shell import which
 from ..transfer import locks
@@ -29,7 +28,6 @@ from .record import root_of
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 # Newer Hugging Face clients give each attempt a file of its own, and never return to one.
 _ABANDONED = re.compile(r".*\.[0-9a-f]{8}\.incomplete")
-_POLLRDHUP = 0x2000
 _ADVICE = {
     "ModuleNotFound": "The image lacks this hub's client. Use one that has it, or put the weights on a host.",
     r"\b40[134]\b|NotFound|NotExist|Gated|Authenticat|Permission": (
@@ -159,17 +157,13 @@ def _watched(staging: str, total: int, lifeline: IO[bytes]) -> Iterator[None]:
     meter.keep(incoming.used_bytes(staging))
 
     def watch() -> None:
-        hangup = select.poll()
-        hangup.register(sys.stdin, select.POLLHUP | _POLLRDHUP)
         with contextlib.suppress(BrokenPipeError):
-            while not hangup.poll(0):
-                if ended.wait(1):
-                    return
+            while not ended.wait(1):
                 meter.add(incoming.used_bytes(staging) - meter.kept - meter.moved)
-        lifeline.close()
 
     threading.Thread(target=watch, daemon=True).start()
     try:
-        yield
+        with on_hangup(lifeline.close):
+            yield
     finally:
         ended.set()
