@@ -84,6 +84,13 @@ def test_a_reset_tls_switch_is_drift_and_is_corrected_before_a_start(tool, tmp_p
     assert "cannot change that" in readiness.prepare("ascend", [3], False, True, waived=["cards-present"])
 
 
+def test_a_waived_tls_switch_is_left_alone(tool, tmp_path):
+    tool("npu-smi", "exit 1")
+    tool("hccn_tool", 'touch asked; echo "tls switch[1]"')
+    assert readiness.prepare("ascend", [3], False, True, waived=["cards-present", "npu-tls"]) is None
+    assert not (tmp_path / "asked").exists()
+
+
 def test_a_changed_driver_is_drift(tool):
     tool("nvidia-smi", "echo '0, 570.86.15'")
     tool("nvidia-container-runtime-hook", "")

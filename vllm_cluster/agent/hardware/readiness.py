@@ -22,7 +22,7 @@ def prepare(
     if platform == "cpu":
         return None
     reason = _unfit_cards(platform, cards, waived)
-    if not reason and platform == "ascend" and spans_hosts and tls is not None:
+    if not reason and platform == "ascend" and spans_hosts and tls is not None and "npu-tls" not in waived:
         reason = _correct_tls(cards, tls)
     return reason
 

@@ -111,7 +111,7 @@ class Processes:
 
 
 def descendants() -> list[int]:
-    """An operator's `docker exec` is no child of ours, and so is left alone."""
+    """An operator's `docker exec` is none, but a job that outlives its shell is, and ends with the engine."""
     children: dict[int, list[int]] = {}
     for pid in (int(entry) for entry in os.listdir("/proc") if entry.isdigit()):
         fields = _proc(pid, "stat").rpartition(")")[2].split()

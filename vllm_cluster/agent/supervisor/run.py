@@ -99,10 +99,14 @@ class Run(threading.Thread):
         while not self._stopped.is_set():
             try:
                 env = self._prepare()
-            except (Refusal, OSError) as problem:
-                if str(problem) != self._detail:
+            # Whatever it is: the head waits for a node that is not ready, and never asks it again.
+            except Exception as error:
+                problem = (
+                    str(error) if isinstance(error, (Refusal, OSError)) else f"a check failed: {error!r}"
+                )
+                if problem != self._detail:
                     self._log.note(f"cannot start: {problem}")
-                self._enter("blocked", str(problem))
+                self._enter("blocked", problem)
                 self._stopped.wait(_RECHECK_SECONDS)
             else:
                 self._enter("ready")
