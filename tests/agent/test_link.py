@@ -46,3 +46,16 @@ def test_a_message_cannot_be_replayed(sockets):
 
     with pytest.raises(ConnectionError, match="wrong token"):
         head.receive()
+
+
+def test_the_heartbeat_goes_on_while_its_owner_is_held_up(sockets, monkeypatch):
+    monkeypatch.setattr("vllm_cluster.agent.supervisor.link.HEARTBEAT_SECONDS", 0.01)
+    head, worker = linked(sockets)
+
+    head.keep_told({"run": "a"})
+
+    assert [worker.receive() for _ in range(5)] == [{"run": "a"}] * 5
+    head.keep_told({})
+    while worker.receive():
+        pass
+    assert [worker.receive() for _ in range(5)] == [{}] * 5

@@ -7,6 +7,7 @@ import hmac
 import json
 import os
 import socket
+import threading
 import time
 from typing import Any
 
@@ -25,7 +26,8 @@ class Link:
         self._socket = connection
         self._buffer = b""
         self._sent = self._received = 0
-        self._last: tuple[Any, float] = (None, 0.0)
+        self._told: dict[str, Any] | None = None
+        self._telling = threading.Lock()
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         mine = os.urandom(_NONCE_BYTES).hex().encode()
         connection.sendall(mine + b"\n")
@@ -40,14 +42,13 @@ class Link:
         self._socket.sendall(_sign(self._send_key, b"%d %s" % (self._sent, body)) + b" " + body + b"\n")
 
     def keep_told(self, message: dict[str, Any]) -> None:
-        """Send on a change, or as a heartbeat. A failure shows in `receive`."""
-        told, when = self._last
-        if message != told or time.monotonic() - when >= HEARTBEAT_SECONDS:
-            self._last = (message, time.monotonic())
-            try:
-                self.send(message)
-            except OSError:
-                self.close()
+        """Send on a change, and from then on as the heartbeat. A failure shows in `receive`."""
+        is_first, is_new = self._told is None, message != self._told
+        self._told = message
+        if is_new:
+            self._tell()
+        if is_first:
+            threading.Thread(target=self._beat, daemon=True).start()
 
     def receive(self, seconds: float = SILENCE_SECONDS) -> dict[str, Any]:
         signature, _, body = self._line(seconds).partition(b" ")
@@ -58,6 +59,21 @@ class Link:
 
     def close(self) -> None:
         hang_up(self._socket)
+
+    def _beat(self) -> None:
+        """In a thread of its own: the supervisor's loop waits for its disk, and a slow disk is no lost host."""
+        time.sleep(HEARTBEAT_SECONDS)
+        while self._tell():
+            time.sleep(HEARTBEAT_SECONDS)
+
+    def _tell(self) -> bool:
+        try:
+            with self._telling:
+                self.send(self._told or {})
+        except OSError:
+            self.close()
+            return False
+        return True
 
     def _line(self, seconds: float) -> bytes:
         deadline = time.monotonic() + seconds
