@@ -47,8 +47,8 @@ class Api:
             return True
         return False
 
-    def metrics(self) -> dict[str, dict[int, float]]:
-        with self._request("GET", "/metrics", timeout=5) as response:
+    def metrics(self, timeout: float = 5) -> dict[str, dict[int, float]]:
+        with self._request("GET", "/metrics", timeout=timeout) as response:
             return parse_metrics(response.read().decode(errors="replace"))
 
     def complete(self, rank: int, tokens: int, timeout: float | None = None) -> None:

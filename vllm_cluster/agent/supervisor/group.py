@@ -162,7 +162,7 @@ class Group:
             run.superseded = self.ledger.active != run.revision
 
     def _serve(self, run: _Run) -> None:
-        self.phase, self.detail = "serving", ""
+        self.phase, self.detail = "serving", run.health.problem
         if not run.served:
             run.served, self._forgave_a_loss = True, False
             self.ledger.served()

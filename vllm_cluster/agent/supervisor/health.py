@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from typing import Any, Callable
+from typing import Callable
 
 from ..api import Api, Busy, EngineError, total
 
@@ -83,32 +83,42 @@ class Health(threading.Thread):
                 errors.append(f"rank {rank} gave no completion: {error}")
 
     def _outlasts(self, probe: threading.Thread, rank: int) -> bool:
-        """A probe may queue for any time behind other work. False if the rank does none either."""
+        """A probe may queue for any time behind other work. False if the rank is seen to do none either."""
         limit = self._timeouts["hang"]
         work, since = None, time.monotonic()
-        while time.monotonic() - since < limit:
+        while True:
             probe.join(min(5, limit / 5))
             if not probe.is_alive() or self._ended.is_set():
+                self.problem = ""
                 return True
-            latest = self._work_of(rank)
-            if latest is not None and latest != work:
-                work, since = latest, time.monotonic()
-        return False
+            latest = self._counters_of(rank, limit)
+            if latest == [] and self.state != "serving":
+                # The first probe has no queue before it, so a quiet log is proof enough.
+                latest = [self._activity()]
+            if latest and latest != work:
+                work, since, self.problem = latest, time.monotonic(), ""
+            elif time.monotonic() - since >= limit and probe.is_alive():
+                if latest != []:
+                    return False
+                self.problem = (
+                    f"rank {rank} gave no token for {limit} s. Without vLLM's statistics a long queue looks "
+                    "like a hang, so it is left running. If it hangs, run `vllm-cluster restart`"
+                )
 
-    def _work_of(self, rank: int) -> Any:
+    def _counters_of(self, rank: int, patience: float) -> list[float | None] | None:
+        """Empty if the server tells none, as with disable-log-stats. None if it does not answer at all."""
         try:
-            metrics = self._api.metrics()
+            metrics = self._api.metrics(patience)
         except EngineError:
-            return None
-        counters = [metrics[name].get(rank) for name in _SIGNS_OF_WORK if name in metrics]
-        # With statistics turned off, the log is all there is.
-        return counters or self._activity()
+            return [] if self._api.healthy() else None
+        return [metrics[name].get(rank) for name in _SIGNS_OF_WORK if name in metrics]
 
     def _drain(self) -> None:
         deadline = time.monotonic() + self._timeouts["drain"]
         try:
             while time.monotonic() < deadline and not self._ended.is_set():
-                if not total(self._api.metrics(), "num_requests_running", "num_requests_waiting"):
+                metrics = self._api.metrics(max(1, deadline - time.monotonic()))
+                if not total(metrics, "num_requests_running", "num_requests_waiting"):
                     break
                 time.sleep(0.2)
         except EngineError:

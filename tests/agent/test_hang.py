@@ -1,0 +1,75 @@
+"""Telling a hang from a queue, when a probe gets no answer."""
+
+import itertools
+import threading
+
+import pytest
+
+from vllm_cluster.agent.api import EngineError
+from vllm_cluster.agent.supervisor.health import Health
+
+HANG = 0.05
+
+
+class Engine:
+    """Answers `completions` probes, and then none. `counters` gives each reading, or None for no answer."""
+
+    ranks = 1
+
+    def __init__(self, counters, completions=1, alive=True):
+        self.read_often, self._abandoned = threading.Event(), threading.Event()
+        self._counters, self._completions, self._alive, self._reads = counters, completions, alive, 0
+
+    def healthy(self):
+        return self._alive or not self._reads
+
+    def complete(self, rank, tokens):
+        self._completions -= 1
+        if self._completions < 0:
+            self._abandoned.wait()
+
+    def metrics(self, timeout):
+        self._reads += 1
+        # A reading follows each fifth of the limit.
+        if self._reads == 15:
+            self.read_often.set()
+        counters = next(self._counters)
+        if counters is None:
+            raise EngineError("timed out")
+        return counters
+
+    def abandon(self):
+        self._abandoned.set()
+
+
+def verdict(engine):
+    health = Health(engine, {"hang": HANG, "probe": 0}, lambda: 0, lambda: None)
+    health.start()
+    while health.is_alive() and not engine.read_often.wait(0.01):
+        pass
+    found = health.state, health.problem
+    health.end()
+    return found
+
+
+def tokens(count):
+    return {"generation_tokens_total": {0: count}}
+
+
+def test_moving_counters_are_a_queue():
+    assert verdict(Engine(map(tokens, itertools.count()))) == ("serving", "")
+
+
+@pytest.mark.parametrize("reading", [{}, None], ids=["no statistics", "no answer from /metrics"])
+def test_a_live_engine_without_counters_is_reported_and_left_running(reading):
+    state, problem = verdict(Engine(itertools.repeat(reading)))
+    assert state == "serving" and "left running" in problem
+
+
+@pytest.mark.parametrize(
+    ("reading", "engine"),
+    [(tokens(7), {}), (None, {"alive": False}), ({}, {"completions": 0})],
+    ids=["still counters", "a frozen server", "no first token"],
+)
+def test_a_hang(reading, engine):
+    assert verdict(Engine(itertools.repeat(reading), **engine))[0] == "hung"
