@@ -8,27 +8,30 @@ import re
 import stat
 from typing import Any
 
+# These may give one folder another inode number at any time.
+_UNSTABLE = (b"fuse", b"cifs", b"smb", b"9p", b"virtiofs", b"vfat", b"exfat")
 
-def folders_here() -> dict[str, int]:
-    """In the container: the inode of each mounted folder."""
-    with open("/proc/self/mountinfo", "rb") as table:
-        escaped = [line.split()[4] for line in table]
+
+def folders_here(mountinfo: str = "/proc/self/mountinfo") -> dict[str, int | None]:
+    """In the container: the inode of each mounted folder, where that tells folders apart."""
+    with open(mountinfo, "rb") as table:
+        mounted = [(line.split()[4], line.partition(b" - ")[2]) for line in table]
     found = {}
-    for point in escaped:
+    for point, kind in mounted:
         path = os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal.group(1), 8)]), point))
         with contextlib.suppress(OSError):
             info = os.stat(path)
             if stat.S_ISDIR(info.st_mode):
-                found[path] = info.st_ino
+                found[path] = None if kind.startswith(_UNSTABLE) else info.st_ino
     return found
 
 
-def replaced(container: dict[str, Any], seen: dict[str, int]) -> str | None:
+def replaced(container: dict[str, Any], seen: dict[str, int | None]) -> str | None:
     """On the host: a folder that is no longer the one that the container has."""
     for mount in container["Mounts"]:
         if mount["Type"] == "bind" and mount["Destination"] in seen:
             try:
-                if os.stat(mount["Source"]).st_ino != seen[mount["Destination"]]:
+                if seen[mount["Destination"]] not in (None, os.stat(mount["Source"]).st_ino):
                     return str(mount["Source"])
             except FileNotFoundError:
                 return str(mount["Source"])
