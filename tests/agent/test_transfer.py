@@ -136,7 +136,7 @@ def test_a_relay_that_fails_tells_the_next_host(source, tmp_path):
 
 def test_a_file_that_appeared_meanwhile_is_not_replaced(tmp_path):
     staging = incoming.make(str(tmp_path), "copy")
-    (tmp_path / incoming / "config.json").write_text("theirs")
+    (tmp_path / staging / "config.json").write_text("theirs")
     (tmp_path / "config.json").write_text("mine")
     with pytest.raises(Refusal, match="is in the way"):
         incoming.move_into_place(str(tmp_path), staging, ["config.json"], replace=[])

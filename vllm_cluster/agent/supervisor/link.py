@@ -61,7 +61,7 @@ class Link:
         hang_up(self._socket)
 
     def _beat(self) -> None:
-        """In a thread of its own: the supervisor's loop waits for its disk, and a slow disk is no lost host."""
+        """Apart from the supervisor's loop, which waits for its disk: a slow disk is no lost host."""
         time.sleep(HEARTBEAT_SECONDS)
         while self._tell():
             time.sleep(HEARTBEAT_SECONDS)
