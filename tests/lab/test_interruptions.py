@@ -21,7 +21,7 @@ def cluster(deploy_for_module):
 
 
 def test_an_interrupted_benchmark_stops_loading_the_service(cluster):
-    argv = ["vllm-cluster", "bench", "--stack", cluster.stack]
+    argv = ["vllm-cluster", "bench", "--output-tokens", "1000", "--stack", cluster.stack]
     bench = cluster.lab.popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     pattern = "bin/vllm bench serve"
     eventually(lambda: cluster.pids("head", pattern))
