@@ -16,7 +16,7 @@ def admit(folder: str, cards: list[int], ports: list[int], agent: str, zipapp: s
     own = Folder(folder)
     with own.lock():
         if not control.stopped(folder):
-            claims.claim(folder, cards, ports, keep_old=True)
+            claims.reserve(folder, cards, ports)
         if own.read_text(files.TOKEN) != token:
             own.write_bytes(files.TOKEN, token.encode(), mode=0o600)
         if not (own.path / files.AGENTS / agent).exists():

@@ -1,1 +1,4 @@
-"""Work that spans hosts. Each step is a module with `run(request)`, which Pulumi runs as a local Command."""
+"""Work that is led from the operator's machine, for Pulumi and for the operator's commands.
+
+A module with `run(request)` is a step, which Pulumi runs as a local Command. The others are shared parts.
+"""

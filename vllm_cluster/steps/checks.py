@@ -4,7 +4,8 @@ import difflib
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..agent.checks import catalog
+from ..agent.checks import catalog, waivers
+from ..agent.driver.record import boot_id
 from ..remote import Fleet, Session
 from . import between_hosts
 from .compatibility import tag_findings
@@ -22,15 +23,11 @@ class Survey(NamedTuple):
 
 
 def run(request: Request) -> None:
-    enforce(collect(request), [])
-
-
-def collect(request: Request) -> list[Finding]:
-    """Every finding on every host, with the stack's waivers applied."""
-    return survey(request).findings
+    enforce(survey(request).findings, [])
 
 
 def survey(request: Request) -> Survey:
+    """Every finding on every host, with the stack's waivers applied."""
     fleet = Fleet(Session(target, progress) for target in request["hosts"])
     try:
         return examine(request, fleet, open_first=True)
@@ -57,11 +54,15 @@ def examine(request: Request, fleet: Fleet, open_first: bool = False) -> Survey:
     return Survey(sorted(findings, key=lambda found: order.index(found.host)), skipped)
 
 
-def host_of(request: Request, target: Mapping[str, Any]) -> dict[str, Any]:
-    """All that the agent needs to know of the stack and of its own host."""
+def for_agent(request: Request, target: Mapping[str, Any]) -> dict[str, Any]:
+    """What the agent needs to know of the stack, of its own host and of the operator's machine."""
     shared = {key: value for key, value in request.items() if key != "hosts"}
+    return shared | dict(target) | {"operatorBoot": boot_id() or None}
+
+
+def host_of(request: Request, target: Mapping[str, Any]) -> dict[str, Any]:
     addresses = [other["clusterAddress"] for other in request["hosts"]]
-    return shared | dict(target) | {"addresses": addresses, "spansHosts": len(addresses) > 1}
+    return for_agent(request, target) | {"addresses": addresses, "spansHosts": len(addresses) > 1}
 
 
 def _skipped(name: str, facts: between_hosts.Facts) -> list[str]:
@@ -82,7 +83,7 @@ def _unknown_waivers(request: Request) -> Iterator[Finding]:
     names = [target["name"] for target in request["hosts"]]
     known = sorted(catalog.ALL | catalog.PREFLIGHT)
     for waiver in request["waive"]:
-        host, _, check = waiver.rpartition(":")
+        host, check = waivers.parse(waiver)
         if host and host not in names:
             problem = f"names no host. The hosts are {', '.join(names)}."
         elif check not in known:

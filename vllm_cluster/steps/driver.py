@@ -7,6 +7,7 @@ from typing import Any
 
 from ..remote import HostError, Session, connect
 from ..remote.session import Unreachable
+from .checks import for_agent
 from .driver_packages import local_faults, upload
 from .findings import Finding, enforce, from_agents
 from .output import progress
@@ -19,7 +20,7 @@ _POLL_SECONDS = 2
 
 def run(request: Mapping[str, Any]) -> None:
     [target] = request["hosts"]
-    host = {key: value for key, value in request.items() if key != "hosts"} | target
+    host = for_agent(request, target)
     with connect([target], progress) as fleet:
         session = fleet.head
         survey = session.call("driver.change:survey", host=host)
@@ -46,6 +47,7 @@ def _install(session: Session, host: Mapping[str, Any], survey: Mapping[str, Any
     for part in survey["uploads"]:
         upload(session, part, host["driver"]["packages"][part])
     session.call("driver.change:rehearse", host=host, parts=survey["parts"])
+    session.call("driver.change:refuse_strangers", host=host)
     session.call("control:hold", folder=session.folder, reason="driver")
     session.call("driver.change:install", host=host, parts=survey["parts"])
 

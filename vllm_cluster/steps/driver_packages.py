@@ -31,13 +31,13 @@ def local_faults(named: Mapping[str, Any], parts: list[str]) -> Iterator[str]:
 def upload(session: Session, part: str, package: Mapping[str, Any]) -> None:
     file = _local(package)
     progress(f"{session.name}: uploading {file.name}")
-    place = {"folder": session.folder, "part": part}
+    place: dict[str, Any] = {"folder": session.folder, "part": part}
     with file.open("rb") as source:
         # An empty file is sent too, so that its trial refuses it.
         for offset in range(0, file.stat().st_size or 1, _CHUNK_BYTES):
             data = base64.b64encode(source.read(_CHUNK_BYTES)).decode()
-            session.call("driver.packages:receive", within=None, offset=offset, data=data, **place)
-    session.call("driver.packages:complete", within=None, sha256=packages.sha256_of(file), **place)
+            session.call("driver.packages:receive", offset=offset, data=data, **place)
+    session.call("driver.packages:complete", sha256=packages.sha256_of(file), **place)
 
 
 def _local(package: Mapping[str, Any]) -> Path:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..agent.checks import waivers
 from ..remote import HostError
 from .output import warn
 
@@ -24,7 +25,7 @@ def from_agents(by_host: Mapping[str, Iterable[Mapping[str, Any]]]) -> list[Find
 
 def with_waivers(findings: Iterable[Finding], waive: Sequence[str]) -> list[Finding]:
     return [
-        found._replace(level="waived") if {found.check, f"{found.host}:{found.check}"} & set(waive) else found
+        found._replace(level="waived") if found.check in waivers.ids_on(found.host, waive) else found
         for found in findings
     ]
 

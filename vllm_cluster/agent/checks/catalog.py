@@ -1,13 +1,14 @@
 """The id of every check of the hosts. docs/checks.md says what each one looks at."""
 
 HOST = ("ssh", "waivers", "root", "docker", "docker-enabled", "state-dir", "mounts", "disk", "shared-memory")
-SHARING = ("ports-free", "claims", "manual-container")
+SHARING = ("ports-free", "claims", "manual-container", "take-over")
 NETWORK = ("cluster-address", "tcp", "mtu", "proxy")
 CARDS = ("cards", "cards-present", "cards-healthy", "cards-free", "device-files")
 DRIVER = (
     "driver-version",
     "driver-reboot",
     "driver-in-use",
+    "own-machine",
     "driver-prerequisites",
     "driver-package",
     "driver-same",

@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any, Iterator
 
-from .. import claims, docker
+from .. import claims, docker, takeover
 from ..hardware.holders import Holders, names_card
 from ..hardware.tools import NotUnderstood, quoted
 from ..report import finding
@@ -27,8 +27,7 @@ def check(host: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield finding("docker", _why_unreachable(" ".join(info.get("ServerErrors") or []) or result.stderr))
         return
     yield from files.check_space(info["DockerRootDir"], "Docker's data")
-    for clash in claims.clashes(host["folder"], host["cards"], list(host["ports"].values())):
-        yield finding("claims", clash)
+    yield from _check_claims(host)
     if host["platform"] == "nvidia" and info.get("CgroupDriver") == "systemd" and not host["privileged"]:
         yield finding(
             "cgroup-driver",
@@ -55,12 +54,14 @@ def check_enabled() -> Iterator[dict[str, Any]]:
 
 
 def check_manual_containers(host: dict[str, Any], holders: Holders) -> Iterator[dict[str, Any]]:
-    """Those that hold nothing at the moment, but may take the cards later."""
+    """Those that cannot be taken over, and those that hold nothing now but may take the cards later."""
+    for obstacle in takeover.obstacles(holders.containers, host["takeOver"]):
+        yield finding("take-over", obstacle)
     for container in holders.containers:
         name, running = docker.name_of(container), container["State"].get("Running")
         if docker.label_of(container, docker.CLUSTER_LABEL) or name in host["takeOver"]:
             continue
-        if not running and container["HostConfig"]["RestartPolicy"]["Name"] != "always":
+        if not takeover.is_live(container):
             continue
         on_our_cards = any(names_card(container, host["platform"], card) for card in host["cards"])
         on_other_cards = not on_our_cards and any(
@@ -74,6 +75,16 @@ def check_manual_containers(host: dict[str, Any], holders: Holders) -> Iterator[
                 "Stop it and turn off its restart policy, or add it to container.takeOver.",
                 "warning",
             )
+
+
+def _check_claims(host: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    others = claims.others(host["folder"])
+    for clash in claims.clashes(others, host["cards"], list(host["ports"].values())):
+        yield finding("claims", clash)
+    for other in others:
+        if other.unreadable:
+            advice = "Make sure that it has other cards and ports, or let this login read that file."
+            yield finding("claims", f"{other.unreadable}. {advice}", "warning")
 
 
 def _why_unreachable(said: str) -> str:

@@ -9,16 +9,15 @@ from ..folder import Folder
 from ..hardware.tools import text_of
 from ..report import Refusal, progress
 from ..shell import as_root, run
-from . import installers, obstacles, packages, record, state
+from . import installers, obstacles, packages, record, state, users
 from .decide import Change, State, needed
 
-LOCK = "driver"
 _FABRIC_MANAGER = "nvidia-fabricmanager"
 
 
 def survey(host: dict[str, Any]) -> dict[str, Any]:
     """Waits for an installer of an earlier run, then says what is left to do."""
-    with Folder(host["folder"]).lock(LOCK):
+    with Folder(host["folder"]).lock(record.LOCK):
         _settle(host)
         planned, findings = obstacles.review(host, _state(host))
     return {
@@ -40,7 +39,7 @@ def rehearse(host: dict[str, Any], parts: list[str]) -> None:
 
 def install(host: dict[str, Any], parts: list[str]) -> None:
     """Installs those of `parts` that are still needed, in their order."""
-    with Folder(host["folder"]).lock(LOCK) as lock:
+    with Folder(host["folder"]).lock(record.LOCK) as lock:
         for part in parts:
             found = _state(host)
             change = next((change for change in _needed(host, found) if change.part == part), None)
@@ -54,7 +53,7 @@ def awaits_reboot(host: dict[str, Any]) -> bool:
 
 def refuse_strangers(host: dict[str, Any]) -> None:
     """Asked again before each act, since a job can start at any moment."""
-    strangers = [] if "driver-in-use" in host["waived"] else list(obstacles.strangers_on_cards(host))
+    strangers = [] if "driver-in-use" in host["waived"] else users.strangers(host)
     if strangers:
         raise Refusal(" ".join(strangers))
 

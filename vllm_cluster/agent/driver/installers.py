@@ -10,7 +10,7 @@ from typing import Any
 from ..folder import Folder
 from ..hardware.tools import quoted, settings_in, text_of
 from ..report import Refusal
-from ..shell import as_root, run, which
+from ..shell import _ADMIN_PATH, as_root, run, which
 from . import packages, record, repository, state
 from .decide import State, is_wanted
 
@@ -68,6 +68,7 @@ def rehearse(host: dict[str, Any], part: str, found: State) -> None:
 def run_detached(folder: str, argv: list[str], lock: int) -> None:
     own = Folder(folder)
     outputs = [str(own.path / record.LOG), str(own.path / record.STATUS)]
+    path = f"{os.environ.get('PATH', '')}:{_ADMIN_PATH}"
     process = subprocess.Popen(
         ["sh", "-c", _DETACHED, "sh", *outputs, *argv],
         stdin=lock,
@@ -75,7 +76,7 @@ def run_detached(folder: str, argv: list[str], lock: int) -> None:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
         cwd=folder,
-        env={**os.environ, "LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive", "PATH": _path()},
+        env={**os.environ, "LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive", "PATH": path},
     )
     try:
         process.wait(_INSTALL_SECONDS)
@@ -111,7 +112,3 @@ def _driver_options() -> list[str]:
     earlier = settings_in(text_of("/etc/ascend_install.info"))
     names = {"--install-username": earlier.get("UserName"), "--install-usergroup": earlier.get("UserGroup")}
     return ["--install-for-all", *(f"{option}={name}" for option, name in names.items() if name)]
-
-
-def _path() -> str:
-    return os.environ.get("PATH", "") + ":/usr/local/sbin:/usr/sbin:/sbin"

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import grp
 import os
 import pwd
 from typing import Any, Iterator
 
-from .. import claims
-from ..hardware import devices
-from ..hardware.holders import Holders
 from ..hardware.tools import settings_in, text_of
 from ..report import Refusal, finding
 from ..shell import as_root, which
-from . import installers, packages
+from . import installers, packages, record, users
 from .decide import Change, State, needed
 
 _ASCEND_USER = "HwHiAiUser"
@@ -43,27 +39,6 @@ def uploads(host: dict[str, Any], planned: list[Change]) -> list[str]:
     return [part for part, *_ in planned if part in named and not packages.is_on_host(named[part])]
 
 
-def strangers_on_cards(host: dict[str, Any]) -> Iterator[str]:
-    """A driver change takes all cards of the host, also those that this stack does not use."""
-    platform = host["platform"]
-    try:
-        cards = devices.read(platform)["devices"]
-    except Refusal:
-        cards = []
-    holders = Holders(host["cluster"])
-    for card in cards:
-        holder = holders.of_card(platform, card)
-        if holder:
-            yield (
-                f"the driver cannot change while {devices.NOUNS[platform]} {card['id']} is held by {holder}. "
-                "Stop that first."
-            )
-    with contextlib.suppress(Refusal):
-        for clash in claims.clashes(host["folder"], list(range(256)), []):
-            claimed = clash.split(". ")[0]
-            yield f"the driver cannot change while {claimed}. Run `vllm-cluster stop` on that stack."
-
-
 def lacking_consent(host: dict[str, Any], change: Change) -> str | None:
     if change.part != "reboot" and os.path.exists("/etc/dgx-release"):
         return f"{change.reason}. DGX OS brings its own: update the host through DGX OS, or change the stack."
@@ -81,8 +56,15 @@ def lacking_consent(host: dict[str, Any], change: Change) -> str | None:
 
 def _obstacles(host: dict[str, Any], found: State, planned: list[Change]) -> Iterator[dict[str, Any]]:
     parts = [change.part for change in planned]
-    for message in strangers_on_cards(host):
+    for message in users.strangers(host):
         yield finding("driver-in-use", message)
+    # A container shares its machine's boot id, so this also finds a Pulumi that runs in one.
+    if "reboot" in parts and host["operatorBoot"] == record.boot_id():
+        yield finding(
+            "own-machine",
+            "it needs a reboot, and Pulumi runs on this very machine. Run `pulumi up` from another, or "
+            "reboot by hand: take `reboot` out of driver.allow, and waive `driver-reboot`.",
+        )
     for program in installers.programs_for(host["platform"], parts):
         try:
             as_root([program])

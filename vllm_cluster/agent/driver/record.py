@@ -7,6 +7,7 @@ from typing import Any
 from ..folder import Folder
 from ..hardware.tools import text_of
 
+LOCK = "driver"
 RECORD = "driver.json"
 STATUS = "driver-installer.status"
 LOG = "driver-installer.log"

@@ -6,6 +6,8 @@ from ...platforms import platform_for
 from ..types import Json, Node, Plan
 from .driver import waived_on, wanted
 
+# vLLM's default is 0.9 or 0.92, by version. This check refuses a share that is too large, so it assumes the
+# smaller; the fit refuses one that is too small, and assumes the larger.
 _DEFAULT_MEMORY_SHARE = 0.9
 
 

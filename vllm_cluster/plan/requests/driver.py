@@ -1,5 +1,6 @@
 """The request of the driver step, which is for one host."""
 
+from ...agent.checks import waivers
 from ..types import Json, Node, Plan
 
 
@@ -22,13 +23,16 @@ def may_install(plan: Plan) -> bool:
 
 def warnings(plan: Plan) -> list[str]:
     driver = plan.spec.driver
+    idle = {"downgrade"} & set(driver.allow) if "install" not in driver.allow else set()
+    useless = [f"driver.allow: `{word}` does nothing without `install`. Add that too." for word in idle]
     if not may_install(plan):
-        return []
+        return useless
     versions = f"driver {driver.version}" + (f" and firmware {driver.firmware}" if driver.firmware else "")
     words = {"install": "install them" if driver.firmware else "install it"}
     words |= {"downgrade": "downgrade a newer one", "reboot": "reboot the host"}
-    acts = ", ".join(text for consent, text in words.items() if consent in driver.allow)
-    return [f"driver.allow: on a host that does not run {versions}, `up` will stop this service, {acts}."]
+    acts = ", ".join(text for consent, text in words.items() if consent in set(driver.allow) - idle)
+    warning = f"driver.allow: on a host that does not run {versions}, `up` will stop this service, {acts}."
+    return [*useless, warning]
 
 
 def wanted(plan: Plan) -> Json:
@@ -43,5 +47,4 @@ def wanted(plan: Plan) -> Json:
 
 def waived_on(plan: Plan, node: Node) -> list[str]:
     """The ids of the checks that are waived for this host."""
-    waivers = (waiver.rpartition(":") for waiver in plan.spec.checks.waive)
-    return sorted({check for host, _, check in waivers if host in ("", node.name)})
+    return waivers.ids_on(node.name, plan.spec.checks.waive)

@@ -1,0 +1,80 @@
+"""Who else uses the host's cards. A driver change takes them all, also those that this stack leaves alone."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+from typing import Any, Iterator
+
+from .. import claims
+from ..hardware import devices
+from ..hardware.holders import Holders
+from ..hardware.tools import listed, text_of
+from ..report import Refusal
+from ..shell import as_root, run
+from . import record
+
+_NODES = {"nvidia": "/dev/nvidia[0-9]*", "ascend": "/dev/davinci*"}
+# These keep idle cards open. The kernel cuts a name at 15 characters.
+_DAEMONS = ("nvidia-persiste", "nv-fabricmanage", "nv-hostengine", "dcgm-exporter", "npu-exporter")
+
+
+def strangers(host: dict[str, Any]) -> list[str]:
+    return [f"the driver cannot change while {reason}" for reason in (*_holders(host), *_claimants(host))]
+
+
+def _holders(host: dict[str, Any]) -> Iterator[str]:
+    platform, holders = host["platform"], Holders(host["cluster"])
+    try:
+        cards = devices.read(platform)["devices"]
+    except Refusal:
+        # A job goes on running when the libraries are upgraded under it, which silences the tool.
+        yield from _holders_of_nodes(host, holders)
+        return
+    for card in cards:
+        holder = holders.of_card(platform, card)
+        if holder:
+            yield f"{devices.NOUNS[platform]} {card['id']} is held by {holder}. Stop that first."
+
+
+def _holders_of_nodes(host: dict[str, Any], holders: Holders) -> Iterator[str]:
+    nodes = _NODES[host["platform"]]
+    if not glob.glob(nodes):
+        return
+    opened, complete = _opened(nodes)
+    for pid, node in sorted(opened.items()):
+        holder = None if text_of(f"/proc/{pid}/comm") in _DAEMONS else holders.stranger(pid)
+        if holder:
+            yield f"{node} is held by {holder}. Stop that first."
+    # If our own installer silenced the tool, the cards were seen to be free just before.
+    if not complete and record.read(host["folder"]).get("installerBoot") != record.boot_id():
+        yield (
+            "the cards do not answer, and this login cannot see who holds them. Log in as root, allow `find` "
+            f"in sudoers, or look with `sudo fuser -v {nodes}` and waive this check."
+        )
+
+
+def _opened(nodes: str) -> tuple[dict[int, str], bool]:
+    """A node for each process that has one open, and whether all processes could be seen."""
+    argv = ["find", "/proc", "-maxdepth", "3", "-path", "/proc/[0-9]*/fd/*", "-lname", nodes]
+    argv += ["-printf", r"%h %l\n"]
+    try:
+        argv, complete = as_root(argv), True
+    except Refusal:
+        complete = False
+    result = run(argv, 120)
+    rows = [line.split(" ", 1) for line in result.stdout.splitlines()]
+    # Status 1 is a process that ended meanwhile.
+    return {int(place.split("/")[2]): node for place, node in rows}, complete and result.status in (0, 1)
+
+
+def _claimants(host: dict[str, Any]) -> Iterator[str]:
+    with contextlib.suppress(Refusal):
+        for other in claims.others(host["folder"]):
+            if other.unreadable:
+                yield f"{other.unreadable}. Log in as root, or stop that stack and waive this check."
+            elif other.cards:
+                yield (
+                    f"cards {listed(other.cards)} are claimed by the cluster {other.cluster}. "
+                    "Run `vllm-cluster stop` on that stack."
+                )
