@@ -9,10 +9,12 @@ import time
 from typing import Any
 
 from . import claims, files
+from .driver import record
 from .folder import Folder
 from .report import Refusal
 
 _POLL_SECONDS = 0.05
+_RESUME_SECONDS = 60
 
 
 def status(folder: str) -> dict[str, Any] | None:
@@ -49,7 +51,10 @@ def hold(folder: str, reason: str) -> None:
     """Stop the group, and keep it down until `resume`. Returns when this host's engine is gone."""
     own = Folder(folder)
     if not own.path.is_dir():
-        return
+        raise Refusal(
+            f"nothing was stopped here, since {folder} does not exist. "
+            "Check that the stack is deployed, and that stateDir and ssh.user are as at its last `pulumi up`."
+        )
     if not stopped(folder):
         own.write(files.HOLD, {"reason": reason})
     deadline = time.monotonic() + 900
@@ -77,10 +82,30 @@ def stop(folder: str) -> None:
     claims.release(folder)
 
 
+def require_no_installer(folder: str) -> None:
+    """An installer outlives a cancelled `up`."""
+    if _is_locked(Folder(folder), record.LOCK):
+        raise Refusal(
+            f"a driver installer is still running (see {folder}/{record.LOG}). "
+            "When it has ended, run `pulumi up`."
+        )
+
+
+def require_startable(folder: str) -> None:
+    """By hand, only a `stop` is undone. Any other hold is for `up` to lift, once it has finished its work."""
+    require_no_installer(folder)
+    reason = Folder(folder).read(files.HOLD, {}).get("reason")
+    if reason not in (None, "stop"):
+        raise Refusal(f"it is held down by an unfinished {reason} change. Run `pulumi up` to finish that.")
+
+
 def resume(folder: str) -> None:
     """Returns when the supervisor has seen it, so that its next status is not about the hold."""
     Folder(folder).remove(files.HOLD)
+    deadline = time.monotonic() + _RESUME_SECONDS
     while (status(folder) or {}).get("node", {}).get("held"):
+        if time.monotonic() > deadline:
+            raise Refusal("its supervisor does not answer. Look for a full disk or a paused container.")
         time.sleep(_POLL_SECONDS)
 
 
@@ -102,8 +127,12 @@ def settle(folder: str, revision: str, cards: list[int], ports: list[int], api_k
 
 
 def _supervised(folder: Folder) -> bool:
+    return _is_locked(folder, "supervisor")
+
+
+def _is_locked(folder: Folder, name: str) -> bool:
     try:
-        descriptor = os.open(folder.path / "locks/supervisor", os.O_RDONLY)
+        descriptor = os.open(folder.path / "locks" / name, os.O_RDONLY)
     except FileNotFoundError:
         return False
     try:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
-from . import files
+from . import control, files
 from .api import Api, Busy, EngineError, total
 from .folder import Folder
 from .report import Refusal, progress
@@ -24,7 +24,8 @@ def active(folder: str) -> dict[str, Any]:
 
 
 def verify(folder: str) -> None:
-    api, patience = api_of(folder), Folder(folder).read(files.STAGED)["timeouts"]["hang"]
+    """A request may queue long behind other work. Whether a rank hangs is for the supervisor to judge."""
+    api, patience = api_of(folder), Folder(folder).read(files.STAGED)["timeouts"]["start"]
 
     def ask(rank: int) -> None:
         try:
@@ -35,7 +36,12 @@ def verify(folder: str) -> None:
             raise Refusal(f"rank {rank} gave no completion: {error}. See `vllm-cluster status`.") from None
 
     with ThreadPoolExecutor(api.ranks) as pool:
-        list(pool.map(ask, range(api.ranks)))
+        asked = [pool.submit(ask, rank) for rank in range(api.ranks)]
+        while wait(asked, timeout=1).not_done:
+            if not ((control.status(folder) or {}).get("group") or {}).get("serving"):
+                api.abandon()
+        for answer in asked:
+            answer.result()
 
 
 def load(folder: str, seconds: float) -> dict[str, float] | None:

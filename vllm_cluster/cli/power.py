@@ -46,6 +46,7 @@ def start(stack: StackOption = None, as_json: JsonOption = False) -> None:
 def _serve(plan: Plan, as_json: bool, restart: bool = False, fresh: bool = False) -> None:
     with _in_charge(plan) as fleet:
         fleet.head.call("service:active", folder=fleet.head.folder)
+        fleet.each(lambda host: host.call("control:require_startable", folder=host.folder))
         activation.await_supervisors(fleet)
         fleet.each(lambda host: host.call("claims:reclaim", folder=host.folder))
         activation.activate(fleet, None, notes.print, restart, fresh)

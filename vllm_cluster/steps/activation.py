@@ -17,6 +17,14 @@ _ROLLBACK_WATCH_SECONDS = 8
 _STAMP = re.compile(r"^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6})Z", re.MULTILINE)
 
 
+class NotServed(HostError):
+    """The head's verdict, as opposed to a failure to hear it."""
+
+    def __init__(self, message: str, rolled_back: bool) -> None:
+        super().__init__(message)
+        self.rolled_back = rolled_back
+
+
 def await_supervisors(fleet: Fleet) -> None:
     fleet.each(lambda host: _next_status(host, None))
 
@@ -32,7 +40,7 @@ def activate(
     fleet.each(lambda host: host.call("control:resume", folder=host.folder))
     outcome = _await_outcome(head, request, say)
     if not outcome["served"]:
-        raise HostError(_failure(fleet, outcome))
+        raise NotServed(_failure(fleet, outcome), rolled_back=bool(outcome["backTo"]))
     if outcome["already"]:
         head.call("service:verify", folder=head.folder)
 

@@ -3,9 +3,10 @@
 from typing import Any
 
 from ..diagnosis import used_sockets
-from ..remote import Fleet, HostError, connect
+from ..remote import Fleet, connect
 from . import activation
 from .output import progress, warn
+from .takeover import taking_over
 
 
 def run(request: dict[str, Any]) -> None:
@@ -14,33 +15,16 @@ def run(request: dict[str, Any]) -> None:
         if fleet.head.call("control:stays_stopped", folder=fleet.head.folder):
             progress("stopped on purpose, and left so")
             return
+        fleet.each(lambda host: host.call("control:require_no_installer", folder=host.folder))
         revision = fleet.head.call("control:staged", folder=fleet.head.folder)
         fleet.each(
             lambda host: host.call("claims:claim", folder=host.folder, keep_old=True, **host.target["claim"])
         )
-        try:
-            if request["takeOver"]:
-                fleet.each(
-                    lambda host: host.call("takeover:stop", folder=host.folder, names=request["takeOver"])
-                )
+        with taking_over(fleet, request["takeOver"]):
             activation.activate(fleet, revision, progress)
-        except HostError as failure:
-            raise HostError("\n".join([str(failure), *_put_back(fleet)])) from None
         _settle(fleet, revision, request["apiKey"])
         if request["rdma"]:
             _warn_of_sockets(fleet)
-
-
-def _put_back(fleet: Fleet) -> list[str]:
-    taken, _ = fleet.attempt(lambda host: host.call("takeover:pending", folder=host.folder))
-    if not any(taken.values()):
-        return []
-    fleet.attempt(lambda host: host.call("control:hold", folder=host.folder, reason="takeover"))
-    restored, failures = fleet.attempt(lambda host: host.call("takeover:put_back", folder=host.folder))
-    lines = [
-        f"{name}: put back the container {', '.join(taken[name])}." for name in restored if taken.get(name)
-    ]
-    return [*lines, *map(str, failures.values()), "If you had started vLLM in it by hand, start that again."]
 
 
 def _settle(fleet: Fleet, revision: str, api_key: bool) -> None:
