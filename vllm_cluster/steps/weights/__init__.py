@@ -1,11 +1,12 @@
 """Makes the weights present, whole and the same on every host."""
 
 import os
+import time
 from collections.abc import Mapping
 from typing import Any
 
 from ...remote import Fleet, HostError, Session, connect
-from ..output import progress
+from ..output import progress, warn
 from ..peers import lock_all
 from .chain import copy_along_chain
 from .compare import Surveys, choose_source, needs_of, refuse_hidden_links, refuse_other_origin
@@ -15,7 +16,10 @@ TOKEN = "VLLM_CLUSTER_HUB_TOKEN"
 
 def run(request: Mapping[str, Any]) -> None:
     with connect(request["hosts"], progress) as fleet:
+        before = _served(fleet, request)
         stage(fleet, request)
+        if any(before.values()):
+            _warn_of_stale_engines(before, _served(fleet, request))
 
 
 def stage(fleet: Fleet, request: Mapping[str, Any]) -> None:
@@ -31,6 +35,27 @@ def stage(fleet: Fleet, request: Mapping[str, Any]) -> None:
     refuse_hidden_links(surveys)
     needs = needs_of(fleet, surveys, source, request)
     copy_along_chain(fleet, surveys, source, needs, request.get("encrypt", False))
+
+
+def _served(fleet: Fleet, request: Mapping[str, Any]) -> dict[str, Any]:
+    return fleet.each(
+        lambda host: host.call(
+            "served_weights:verified",
+            folder=host.folder,
+            path=host.target["path"],
+            inside=request["inContainer"],
+        )
+    )
+
+
+def _warn_of_stale_engines(before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
+    if changed := [name for name, was in before.items() if was and after[name] not in (None, was)]:
+        # Dated, because Pulumi repeats a step's warnings until the step runs again.
+        warn(
+            f"{', '.join(changed)}: the model's files changed under the running service, seen "
+            f"{time.strftime('%Y-%m-%d %H:%M:%S %z')}. Until a restart it serves the old ones: "
+            "`vllm-cluster restart` loads the new."
+        )
 
 
 def _survey(fleet: Fleet, request: Mapping[str, Any]) -> Surveys:
