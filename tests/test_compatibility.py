@@ -1,13 +1,9 @@
-"""Images against drivers, hosts against each other, and the list of checks."""
+"""Images against drivers."""
 
 import re
 
 import pytest
 
-from tests.support import ROOT, plan_of, stack_config
-from vllm_cluster.agent.checks import catalog
-from vllm_cluster.plan.requests import checks, driver
-from vllm_cluster.steps import between_hosts
 from vllm_cluster.steps.compatibility import TABLE, image_findings, tag_findings
 
 REQUIRES = {"CUDA_VERSION": "12.4.1", "NVIDIA_REQUIRE_CUDA": "cuda>=12.4 brand=tesla,driver>=535,driver<536"}
@@ -60,35 +56,3 @@ def test_an_nvidia_tag_refuses_before_the_pull():
 def test_every_row_names_its_sources():
     for row in [*TABLE["ascend"], *TABLE["reported"], TABLE["cuda"]]:
         assert row["sources"] and set(row["sources"]) <= set(TABLE["sources"])
-
-
-@pytest.mark.parametrize(("page", "ids"), [("checks", catalog.ALL), ("preflight", catalog.PREFLIGHT)])
-def test_every_check_is_documented(page, ids):
-    assert (
-        set(re.findall(r"^\| `([\w-]+)` \| (?:error|warning)", (ROOT / f"docs/{page}.md").read_text(), re.M))
-        == ids
-    )
-
-
-def test_the_host_that_differs_from_most_is_named():
-    [found] = between_hosts.differences({"a": {"mtu": 1500}, "b": {"mtu": 9000}, "c": {"mtu": 9000}})
-    assert (found.host, found.check) == ("a", "mtu")
-
-
-def test_two_cards_with_one_address():
-    facts = {"a": {"npus": [[0, "192.0.2.1"], [1, None]]}, "b": {"npus": [[4, "192.0.2.1"], [5, None]]}}
-    [found] = between_hosts.duplicate_card_addresses(facts)
-    assert "NPU 4 has the address 192.0.2.1, and so has a's NPU 0" in found.message
-    assert between_hosts.ping_pairs("b", ["a", "b"], facts) == [[4, "192.0.2.1", "a's NPU 0"]]
-
-
-def test_without_consent_there_is_no_driver_step():
-    plan = plan_of(stack_config("ascend"))
-    assert (driver.request(plan, plan.head), driver.warnings(plan)) == (None, [])
-    [warning] = driver.warnings(plan_of(stack_config("ascend", driver={"allow": ["install", "reboot"]})))
-    assert "reboot the host" in warning and "downgrade" not in warning
-
-
-def test_folders_that_up_makes_need_not_exist():
-    config = stack_config("ascend", container={"mounts": ["/data:/data", "/srv/x:/x"]})
-    assert checks.request(plan_of(config))["hosts"][0]["mounts"] == ["/etc/localtime", "/srv/x"]

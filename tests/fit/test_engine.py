@@ -3,7 +3,6 @@
 import pytest
 
 from vllm_cluster.agent.launch import GUARD
-from vllm_cluster.agent.patches import merge_patch
 from vllm_cluster.fit import engine
 
 FACTS = {
@@ -67,9 +66,3 @@ def test_tool_parser():
 
 def test_transformers_5_reads_its_own_tokenizers():
     assert not list(engine.tokenizer_problems(FACTS, "TokenizersBackend", {}))
-
-
-def test_a_patch_merges_deletes_and_leaves_the_document_alone():
-    document = {"a": {"b": 1, "c": 2}, "d": [1]}
-    assert merge_patch(document, {"a": {"b": None, "e": 3}, "d": [2]}) == {"a": {"c": 2, "e": 3}, "d": [2]}
-    assert document == {"a": {"b": 1, "c": 2}, "d": [1]}

@@ -1,6 +1,5 @@
 """`vllm-cluster diagnose`."""
 
-import codecs
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +8,7 @@ import typer
 
 from .. import diagnosis
 from ..plan import Plan
+from ..spec.text import encoding_of
 from ..steps.activation import logs_of_run
 from .common import JsonOption, StackOption, bad_input, load_plan, notes, print_json, reachable
 from .support_bundle import write_bundle
@@ -51,9 +51,7 @@ def _read(path: Path) -> str:
         data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     except OSError as error:
         raise bad_input(path, f"cannot be read ({error.strerror}). Check the path.") from None
-    # PowerShell's `>` writes UTF-16.
-    wide = data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    return data.decode(encoding_of(data), errors="replace")
 
 
 def _from_hosts(plan: Plan) -> tuple[dict[str, str], dict[str, str]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from ..importer.hosts import host_name
 from ..remote import HostError, connect
 from ..spec import PROJECT
 from .common import bad_input
@@ -19,14 +20,10 @@ def stack_from_hosts(addresses: list[str], user: str | None, image: str | None, 
         found = fleet.each(lambda host: host.call("inventory:read"))
     platform = _same_everywhere(found, "platform", "Use hosts of one kind.")
     cards = _same_everywhere(found, "cards", "Use hosts with as many cards each.")
-    names = [
-        "head",
-        *(["worker"] if len(addresses) == 2 else (f"worker{n}" for n in range(1, len(addresses)))),
-    ]
     sections: dict[str, Any] = {
         "platform": platform,
         "ssh": login,
-        "hosts": [{"name": name, "address": address} for name, address in zip(names, addresses, strict=True)],
+        "hosts": [{"name": host_name(index), "address": at} for index, at in enumerate(addresses)],
         "container": {"image": image or _only_image(found)},
         "model": {"path": model},
         "serve": {"parallel": {"tensor": cards or 1, "data": len(addresses)}},

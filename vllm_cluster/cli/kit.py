@@ -1,6 +1,5 @@
 """`vllm-cluster kit`."""
 
-import hashlib
 import json
 import os
 import platform
@@ -15,6 +14,7 @@ from typing import Annotated
 
 import typer
 
+from ..agent.driver.packages import sha256_of
 from .common import JsonOption, bad_input, notes, print_json
 
 _FOLDER = "vllm-cluster-kit"
@@ -57,11 +57,11 @@ def kit(
         (root / "PLATFORM").write_text(f"{sys.platform} {platform.machine()} {sys.version_info[:2]}\n")
         listed = sorted(path for path in root.rglob("*") if path.is_file())
         (root / "SHA256SUMS").write_text(
-            "".join(f"{_sha256(path)}  {path.relative_to(root)}\n" for path in listed)
+            "".join(f"{sha256_of(path)}  {path.relative_to(root)}\n" for path in listed)
         )
         with tarfile.open(archive, "x") as packed:
             packed.add(root, _FOLDER)
-    checksum = _sha256(archive)
+    checksum = sha256_of(archive)
     if as_json:
         print_json({"archive": str(archive), "sha256": checksum})
     else:
@@ -99,11 +99,3 @@ def _origin() -> str:
 def _run(argv: list[str]) -> None:
     if subprocess.run(argv, stdout=sys.stderr).returncode:
         raise bad_input(" ".join(argv[:4]), "failed, as it says above. Making a kit needs the internet.")
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

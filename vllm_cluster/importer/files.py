@@ -1,6 +1,5 @@
 """Reads each input, and hands it to the reader of its kind."""
 
-import codecs
 import re
 import sys
 from collections.abc import Sequence
@@ -10,7 +9,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from ..spec.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES
+from ..spec.limits import MAX_FILE_BYTES
+from ..spec.text import encoding_of, refuse_excess
 from .compose import read_compose
 from .found import Found
 from .model_recipe import read_model_recipe
@@ -48,12 +48,11 @@ def read_source(path: Path) -> Source:
 
 
 def _decoded(data: bytes) -> str | None:
-    if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        encodings = ["utf-16"]
-    else:
+    encodings = [encoding_of(data)]
+    if encodings != ["utf-16"]:
         # Windows saves Chinese as GBK, where non-ASCII bytes come in pairs; a Western dash stands alone.
         is_western = re.search(rb"(?<![\x80-\xff])[\x91-\x97\xa0](?![\x80-\xff])", data)
-        encodings = ["utf-8-sig", *(["cp1252", "gb18030"] if is_western else ["gb18030", "cp1252"])]
+        encodings += ["cp1252", "gb18030"] if is_western else ["gb18030", "cp1252"]
     for encoding in encodings:
         with suppress(UnicodeError):
             return data.decode(encoding)
@@ -92,7 +91,7 @@ def _document(name: str, text: str) -> dict[str, Any] | None:
     elif not is_named and not _YAML_KEY.search(text):
         return None
     try:
-        _refuse_excess(text)
+        refuse_excess(text)
         document = yaml.safe_load(text)
     except (yaml.YAMLError, ValueError) as error:
         if not is_named and re.search(r"(?m)^(docker run|vllm serve)", text):
@@ -101,21 +100,3 @@ def _document(name: str, text: str) -> dict[str, Any] | None:
         place = Place(name, mark.line + 1 if mark else 0)
         raise ImportRefused(f"{place}: not valid YAML: {problem}. Mend it, and indent with spaces.") from None
     return document if isinstance(document, dict) else None
-
-
-def _refuse_excess(text: str) -> None:
-    """Counts what aliases stand for, since a few lines of them can mean billions of values."""
-    sizes: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
-    total = 0
-    for event in yaml.parse(text, yaml.SafeLoader):
-        total += sizes.get(event.anchor, MAX_VALUES) if isinstance(event, yaml.AliasEvent) else 1
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, total))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
-            sizes[anchor] = total - before
-        elif isinstance(event, yaml.ScalarEvent):
-            sizes[event.anchor] = 1
-        if total > MAX_VALUES or len(opened) > MAX_DEPTH:
-            raise ValueError(f"it has over {MAX_VALUES} values, over {MAX_DEPTH} levels or a broken alias")

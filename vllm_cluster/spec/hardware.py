@@ -42,8 +42,3 @@ class Fabric(Section):
     """Ascend: set every card's TLS switch to this. Default: make the cards follow the head's first."""
     rdma: bool = True
     """NVIDIA on several hosts: use InfiniBand or RoCE. Set it to false to use TCP."""
-
-
-class Checks(Section):
-    waive: Annotated[list[str], OneOrMany] = []
-    """Ids of checks that should not stop `up`, each as `ID` or `HOST:ID`."""

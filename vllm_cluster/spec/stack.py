@@ -8,11 +8,12 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from . import rules
+from .checks import Checks
 from .container import Container
 from .derived import flag_faults, variable_faults
 from .errors import Fault, SpecError, set_secret, unknown_key
 from .flags import flag_name
-from .hardware import Checks, Driver, Fabric
+from .hardware import Driver, Fabric
 from .hosts import Host, Ssh
 from .limits import MAX_HOSTS, unfit_values
 from .model import Model

@@ -1,6 +1,5 @@
 """Reads `Pulumi.NAME.yaml` without Pulumi, and to the same values."""
 
-import codecs
 import json
 import re
 from collections.abc import Hashable
@@ -11,8 +10,9 @@ from typing import Any
 import yaml
 
 from .errors import Fault, SpecError
-from .limits import MAX_DEPTH, MAX_FILE_BYTES
+from .limits import MAX_FILE_BYTES
 from .stack import SECRET_KEYS, ClusterSpec, parse_spec
+from .text import encoding_of, refuse_excess
 
 PROJECT = "vllm-cluster"
 
@@ -103,9 +103,7 @@ def _read_text(path: Path) -> str:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise SpecError([Fault(str(path), f"larger than {MAX_FILE_BYTES} bytes. Is it a stack file?")])
-        return data.decode(
-            "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
-        )
+        return data.decode(encoding_of(data))
     except OSError as error:
         raise SpecError([Fault(str(path), f"cannot be read ({error.strerror}). Check the path.")]) from None
     except UnicodeError:
@@ -114,7 +112,7 @@ def _read_text(path: Path) -> str:
 
 def _read_yaml(text: str, origin: str) -> dict[Any, Any]:
     try:
-        _refuse_deep_nesting(text)
+        refuse_excess(text)
         document = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -123,11 +121,3 @@ def _read_yaml(text: str, origin: str) -> dict[Any, Any]:
     except (yaml.YAMLError, ValueError) as error:
         raise SpecError([Fault(origin, f"not valid YAML: {str(error).splitlines()[0]}. Mend it.")]) from None
     return document if isinstance(document, dict) else {}
-
-
-def _refuse_deep_nesting(text: str) -> None:
-    depth = 0
-    for event in yaml.parse(text, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH + 2:
-            raise ValueError(f"nested deeper than {MAX_DEPTH} levels")
