@@ -64,5 +64,10 @@ def test_tool_parser():
     assert checks(engine.tool_parser_problems(FACTS, {"enable-auto-tool-choice": True})) == ["error flag"]
 
 
-def test_transformers_5_reads_its_own_tokenizers():
-    assert not list(engine.tokenizer_problems(FACTS, "TokenizersBackend", {}))
+@pytest.mark.parametrize(
+    ("version", "found"),
+    [("5.1.0", []), ("5.0.0rc1", []), ("5.0.0.dev0+g1a2", []), ("4.57.6", ["error tokenizer"])],
+)
+def test_transformers_5_reads_its_own_tokenizers(version, found):
+    facts = FACTS | {"transformers": version}
+    assert checks(engine.tokenizer_problems(facts, "TokenizersBackend", {})) == found

@@ -70,6 +70,8 @@ def test_every_rank_has_one_place(shape):
         ("vllm/vllm-openai:v0.7.2", "ray"),
         ("quay.io/ascend/vllm-ascend:v0.11.0rc2", "ray"),
         ("vllm/vllm-openai:v0.11.1", "nnodes"),
+        ("m.example.com/docker.io/vllm/vllm-openai:v0.7.2", "ray"),
+        ("team/serving:0.3.1", "nnodes"),
         ("registry:5000/vllm:latest", "nnodes"),
         ("nvcr.io/nvidia/vllm:26.05-py3", "nnodes"),
     ],

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..agent.hardware.versions import older
 from ..agent.launch import GUARD
 from ..agent.preflight.flags import nearest
 from .problem import Problem
@@ -11,8 +12,8 @@ from .settings import Settings, overridden
 
 Facts = Mapping[str, Any]
 
-_FIRST_RAY_WITH_TOKENS = (2, 52)
-_FIRST_WITH_RANK_HEADER = (0, 11, 1)
+_FIRST_RAY_WITH_TOKENS = "2.52.0"
+_FIRST_WITH_RANK_HEADER = "0.11.1"
 _TRANSFORMERS_5_TOKENIZERS = ("TokenizersBackend", "PythonBackend", "SentencePieceBackend")
 
 
@@ -20,7 +21,7 @@ def ray_problems(facts: Facts, hosts: int) -> Iterator[Problem]:
     if not facts["ray"]:
         advice = "Set serve.parallel.backend to mp, or use an image with Ray."
         yield Problem("ray", "error", f"the image has no Ray. {advice}")
-    elif _numbers(facts["ray"]) < _FIRST_RAY_WITH_TOKENS:
+    elif _predates(facts["ray"], _FIRST_RAY_WITH_TOKENS):
         fault = (
             f"Ray {facts['ray']} has no token authentication, "
             f"so whoever reaches its ports can run code on {'the hosts' if hosts > 1 else 'the host'}"
@@ -37,7 +38,7 @@ def feature_problems(facts: Facts, flags: Mapping[str, Any]) -> Iterator[Problem
         yield Problem(
             "guard", "error", f"{fault}. Use another image, or remove apiKey and guard it with a proxy."
         )
-    has_header = facts["rankHeader"] or _numbers(facts["vllm"]) >= _FIRST_WITH_RANK_HEADER
+    has_header = facts["rankHeader"] or not _predates(facts["vllm"], _FIRST_WITH_RANK_HEADER)
     if Settings.of(flags).data > 1 and facts["vllm"] and not has_header:
         fault = (
             f"vLLM {facts['vllm']} ignores the X-data-parallel-rank header, "
@@ -83,11 +84,16 @@ def tokenizer_problems(facts: Facts, tokenizer_class: Any, flags: Mapping[str, A
     if flags.get("tokenizer") or flags.get("skip-tokenizer-init") or not facts["transformers"]:
         return
     loads_it = flags.get("tokenizer-mode", "auto") in ("auto", "hf", "slow")
-    if loads_it and tokenizer_class in _TRANSFORMERS_5_TOKENIZERS and _numbers(facts["transformers"]) < (5,):
+    if (
+        loads_it
+        and tokenizer_class in _TRANSFORMERS_5_TOKENIZERS
+        and _predates(facts["transformers"], "5.0.0")
+    ):
         fault = f"the class {tokenizer_class} needs transformers 5, not the image's {facts['transformers']}"
         patch = "`tokenizer_config.json: {tokenizer_class: PreTrainedTokenizerFast}`"
         yield Problem("tokenizer", "error", f"{fault}. Use a newer image, or add {patch} to model.patches.")
 
 
-def _numbers(version: str | None) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version or "")[:3]))
+def _predates(version: str | None, release: str) -> bool:
+    """A release's candidates and development builds count as that release."""
+    return older((version or "").partition("+")[0], f"{release}.dev0")

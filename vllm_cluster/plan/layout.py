@@ -1,13 +1,14 @@
 """Which launch mode a cluster uses, and each node's rank flags."""
 
-import re
 from typing import Any, Literal
 
+from ..agent.hardware.versions import older
+from ..image_tags import ASCEND, NVIDIA, release_of
 from ..spec.serve import Parallel, Ports
 
 Mode = Literal["single", "ray", "data-parallel", "nnodes"]
 
-_FIRST_WITH_NNODES = (0, 11, 1)
+_FIRST_WITH_NNODES = "0.11.1"
 
 
 def launch_mode(parallel: Parallel, hosts: int, image: str) -> Mode:
@@ -23,8 +24,8 @@ def launch_mode(parallel: Parallel, hosts: int, image: str) -> Mode:
 
 
 def _predates_nnodes(image: str) -> bool:
-    tag = re.search(r":v?(0)\.(\d+)\.(\d+)", image.rsplit("/", 1)[-1])
-    return tag is not None and tuple(map(int, tag.groups())) < _FIRST_WITH_NNODES
+    release = release_of(image, NVIDIA, ASCEND)
+    return release is not None and older(release, _FIRST_WITH_NNODES)
 
 
 def rank_flags(

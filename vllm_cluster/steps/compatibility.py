@@ -8,6 +8,7 @@ from typing import Any
 
 from ..agent.hardware.versions import older, same
 from ..agent.report import finding
+from ..image_tags import ASCEND, NVIDIA, release_of
 
 CHECK = "image-driver"
 TABLE = json.loads(Path(__file__).with_name("compatibility.json").read_text())
@@ -39,13 +40,8 @@ def tag_findings(platform: str, image: str, driver: str | None) -> list[Found]:
     return list(_below_cuda_floor(image, cuda, driver)) if cuda else []
 
 
-def _release(image: str, repository: str) -> str | None:
-    named = re.search(rf"{repository}:v?(\d+\.\d+\.\d+(?:rc\d+)?)", image)
-    return named[1] if named else None
-
-
 def _against_cann(image: str, driver: str) -> Iterator[Found]:
-    release = _release(image, "vllm-ascend") or "0"
+    release = release_of(image, ASCEND) or "0"
     # The first row that fits counts, so exceptions stand before their range.
     rows = (
         row for row in TABLE["ascend"] if not older(release, row["from"]) and not older(row["to"], release)
@@ -70,7 +66,7 @@ def _against_cann(image: str, driver: str) -> Iterator[Found]:
 
 
 def _cuda_by_tag(image: str) -> str | None:
-    if not (release := _release(image, "vllm-openai")):
+    if not (release := release_of(image, NVIDIA)):
         return None
     if variant := re.search(r"-cu(\d\d)(\d)\b", image):
         return f"{variant[1]}.{variant[2]}"
