@@ -80,6 +80,7 @@ def test_a_fault_names_its_key_and_the_fix(changes, key, words):
         ({"serve": {"args": {"api_key": "hunter2"}}}, "apiKey"),
         ({"serve": {"env": {"VLLM_API_KEY": "hunter2"}}}, "apiKey"),
         ({"serve": {"env": {"HF_TOKEN": "hunter2"}}}, "hubToken"),
+        ({"serve": {"env": {"HUGGINGFACE_TOKEN": "hunter2"}}}, "hubToken"),
     ],
 )
 def test_a_secret_in_plain_text_is_refused_and_not_repeated(changes, secret):

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ..spec.derived import DERIVED_VARIABLES, SECRET_VARIABLES, variable_faults
+from ..spec.derived import DERIVED_VARIABLES, SECRET_VARIABLES, looks_secret
 from .hosts import host_name
 from .nodes import Node
 from .notes import Notes
@@ -13,7 +13,6 @@ from .values import is_placeholder, number
 _FOR_ENGINE = re.compile(
     r"(VLLM|NCCL|HCCL|GLOO|RAY|OMP|MKL|UCX|CUDA|ASCEND|PYTORCH|TORCH|HF|TRANSFORMERS)_(?!.*(IMAGE|CONTAINER|HOST)$).*"
 )
-_CREDENTIAL = re.compile(r"(^|_)(TOKEN|KEY|PASS|PASSWD|PASSWORD|SECRET|CREDENTIALS)$", re.IGNORECASE)
 _OF_THE_MACHINE = re.compile(r"PATH|HOME|USER|(?i:(https?|all|no)_proxy)")
 
 
@@ -55,11 +54,7 @@ def _kept(env: dict[str, str], used: set[str], notes: Notes) -> dict[str, Any]:
 
 
 def _reason_to_drop(name: str, value: str, used: set[str]) -> str | None:
-    if (
-        _CREDENTIAL.search(name)
-        or re.search(r"://[^/\s]*@", value)
-        or any(variable_faults("", {name: value}))
-    ):
+    if looks_secret(name, value):
         return "it holds a secret. Put that in a file, and add it to container.mounts"
     if _OF_THE_MACHINE.fullmatch(name):
         return "it belongs to the author's machine. Add it to serve.env if the engine needs it"

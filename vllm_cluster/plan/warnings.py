@@ -1,5 +1,7 @@
 """What a valid stack exposes that its owner may not expect."""
 
+from ..spec import ClusterSpec
+from ..spec.derived import looks_secret
 from .types import Plan
 
 
@@ -17,4 +19,19 @@ def exposure_warnings(plan: Plan) -> list[str]:
             "serve.args.allowed-local-media-path lets any client make the server open any file "
             "in its container. Name a folder that holds only media."
         )
+    warnings += [
+        f"{key} looks like a secret, and stands in clear in the stack file, previews and the state. "
+        "If it is one, prefer a file on the hosts, added to container.mounts."
+        for key in _secret_variables(plan.spec)
+    ]
     return warnings
+
+
+def _secret_variables(spec: ClusterSpec) -> list[str]:
+    sections = {"serve": spec.serve.env} | {f"hosts[{n}]": host.env for n, host in enumerate(spec.hosts)}
+    return [
+        f"{section}.env.{name}"
+        for section, env in sections.items()
+        for name, value in env.items()
+        if looks_secret(name, value)
+    ]

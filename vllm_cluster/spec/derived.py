@@ -58,9 +58,22 @@ SECRET_VARIABLES = {
     "VLLM_API_KEY": "apiKey",
     "HF_TOKEN": "hubToken",
     "HUGGING_FACE_HUB_TOKEN": "hubToken",
+    "HUGGINGFACE_HUB_TOKEN": "hubToken",
+    "HUGGINGFACE_TOKEN": "hubToken",
     "MODELSCOPE_API_TOKEN": "hubToken",
 }
-_CREDENTIAL_NAME = re.compile(r"(^|_)(PASSWORD|SECRET|API_KEY|SECRET_ACCESS_KEY|AUTH_TOKEN)$")
+_CREDENTIAL_NAME = re.compile(
+    r"(^|_)(TOKEN|KEY|APIKEY|PASS|PASSWD|PASSWORD|SECRET|CREDENTIALS)$", re.IGNORECASE
+)
+# Nothing, a switch, a small number or a file's path.
+_PLAIN_SETTING = re.compile(r"|(?i:true|false|on|off|yes|no)|\d{1,5}|/[a-z][a-z0-9_-]*/.*")
+_URL_WITH_LOGIN = re.compile(r"://[^/\s]*@")
+
+
+def looks_secret(name: str, value: str) -> bool:
+    """A guess, for variables that have no secret key. So it warns, and never refuses a stack."""
+    is_credential = _CREDENTIAL_NAME.search(name) and not _PLAIN_SETTING.fullmatch(value)
+    return bool(is_credential or _URL_WITH_LOGIN.search(value))
 
 
 def flag_faults(key: str, flags: Mapping[str, Any]) -> Iterator[Fault]:
@@ -68,11 +81,7 @@ def flag_faults(key: str, flags: Mapping[str, Any]) -> Iterator[Fault]:
 
 
 def variable_faults(key: str, env: Mapping[str, Any]) -> Iterator[Fault]:
-    yield from _faults(key, env, DERIVED_VARIABLES, SECRET_VARIABLES)
-    for name in env:
-        if _CREDENTIAL_NAME.search(name) and name not in {*SECRET_VARIABLES, *DERIVED_VARIABLES}:
-            advice = "Put it in a file on the hosts, and add that to container.mounts."
-            yield Fault(f"{key}.{name}", f"a secret in plain text. {advice}")
+    return _faults(key, env, DERIVED_VARIABLES, SECRET_VARIABLES)
 
 
 def _faults(

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from . import limits
-from .derived import DERIVED_FLAGS, DERIVED_VARIABLES
+from .derived import DERIVED_FLAGS, DERIVED_VARIABLES, SECRET_FLAGS, SECRET_VARIABLES
 from .stack import SECRET_KEYS, ClusterSpec, section_in
 from .stack_file import PROJECT
 from .values import Section
@@ -21,7 +21,8 @@ _INTRODUCTION = f"""\
 <!-- Made by `python -m vllm_cluster.spec.reference`. Edit the models in vllm_cluster/spec. -->
 
 A stack is the file `Pulumi.NAME.yaml`. Its keys stand under `config:`, each with the prefix `{PROJECT}:`.
-Pulumi drops comments on keys without the prefix. For completion in an editor, point it at
+Pulumi drops comments on keys without the prefix. Give it to `pulumi config set` too, except for secrets:
+Pulumi would use the project's name, and a key under two prefixes is refused. For completion in an editor, point it at
 `vllm_cluster/stacks/{SCHEMA_FILE}`; `vllm-cluster init` does that for you.
 
 In `serve.args`, `max-model-len`, `max_model_len` and `--max-model-len` are the same flag, numbers and
@@ -31,6 +32,11 @@ Put a version such as `"25.10"` in quotes.
 A stack file may have {limits.MAX_FILE_BYTES // 2**20} MiB, {limits.MAX_VALUES:,} values, \
 {limits.MAX_DEPTH} levels of nesting and {limits.MAX_HOSTS:,} hosts,
 and one value {limits.MAX_TEXT_BYTES:,} bytes.
+"""
+
+_OTHER_SECRETS = """\
+Any other variable that looks like a secret is passed on in clear, with a warning: one whose name ends in a word
+such as `TOKEN`, `KEY` or `PASSWORD`, or a URL with a login.
 """
 
 
@@ -69,7 +75,8 @@ def schema() -> dict[str, Any]:
 def page() -> str:
     parts = [_INTRODUCTION, "## Keys\n", _table(["Key", "Default", "Meaning"], list(_rows(ClusterSpec, "")))]
     parts += ["## Secrets\n", "Set each with `pulumi config set --secret KEY`. Plain text is refused.\n"]
-    parts.append(_table(["Key", "Meaning"], [[f"`{key}`", text] for key, text in SECRET_KEYS.items()]))
+    rows = [[f"`{key}`", text, _replaced_by(key)] for key, text in SECRET_KEYS.items()]
+    parts += [_table(["Key", "Meaning", "Refused in `args` and `env`"], rows), _OTHER_SECRETS]
     parts += ["## Derived flags and variables\n", "A stack that sets one of these by hand is refused.\n"]
     derived: dict[str, list[str]] = {}
     for name, source in (
@@ -78,6 +85,11 @@ def page() -> str:
         derived.setdefault(source, []).append(f"`{name}`")
     parts.append(_table(["Name", "Comes from"], [[", ".join(names), key] for key, names in derived.items()]))
     return "\n".join(parts)
+
+
+def _replaced_by(secret: str) -> str:
+    names = {f"--{flag}": key for flag, key in SECRET_FLAGS.items()} | SECRET_VARIABLES
+    return ", ".join(f"`{name}`" for name, key in names.items() if key == secret)
 
 
 def _rows(section: type[Section], prefix: str) -> Iterator[list[str]]:
