@@ -109,3 +109,7 @@ def test_exposure_is_warned_of(serve, api_key, warned):
     warnings = exposure_warnings(plan_of(quick_config(serve=serve), api_key=api_key))
 
     assert [warning.split()[0] for warning in warnings] == warned
+
+
+def test_an_ipv6_address_is_bracketed_in_the_url():
+    assert plan_of(quick_config(serve={"host": "fd00::1"})).url == "http://[fd00::1]:8000/v1"

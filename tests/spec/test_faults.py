@@ -41,6 +41,8 @@ def with_host(**keys):
         ({"serve": {"parallel": {"tensor": 4, "data": 3}}}, "serve.parallel", "does not fit hosts of 6"),
         ({"serve": {"parallel": {"backend": "ray"}}}, "serve.parallel.backend", "one replica"),
         ({"serve": {"parallel": {"tensor": True}}}, "serve.parallel.tensor", "not a number"),
+        ({"model": {"source": {"repo": "a/b", "revision": 1.10}}}, "model.source.revision", "in quotes"),
+        ({"model": {"source": {"repo": "a/b", "revision": 1}}}, "model.source.revision", "in quotes"),
         ({"serve": {"port": 13071}}, "serve.ports.rpc", "also serve.port"),
         ({"serve": {"port": 70000}}, "serve.port", "65535"),
         ({"serve": {"args": {"-tp": 8}}}, "serve.args.tensor-parallel-size", "serve.parallel.tensor"),

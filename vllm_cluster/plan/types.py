@@ -83,6 +83,7 @@ class Plan:
     def origin(self) -> str:
         serve = self.spec.serve
         host = self.head.login.hostname if serve.host in ("0.0.0.0", "::") else serve.host
+        host = f"[{host}]" if ":" in host else host
         return f"{'https' if serve.tls else 'http'}://{host}:{serve.port}"
 
     @property

@@ -45,7 +45,7 @@ class Container(Section):
     ipc: Literal["host", "private"] | None = None
     """The IPC namespace. Default: `host`, or `private` when `shmSize` is set."""
     shm_size: Mebibytes | None = None
-    """The size of a private `/dev/shm`, such as `100g`."""
+    """The size of a private `/dev/shm`, such as `100g`. Default with `ipc: private`: 16 GiB."""
     ulimits: dict[Ulimit, Annotated[int, Field(ge=-1)]] = {}
     """Limits over the defaults (unlimited `memlock`, a 64 MiB `stack`). -1 is unlimited."""
     privileged: bool = False

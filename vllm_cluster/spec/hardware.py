@@ -39,6 +39,7 @@ class Driver(Section):
 
 class Fabric(Section):
     tls: bool | None = None
-    """Ascend: set every card's TLS switch to this. Default: make the cards follow the head's first."""
+    """Ascend on several hosts: set the TLS switch of the stack's cards to this. Ignored on one host.
+    Default: make them follow the head's first card."""
     rdma: bool = True
     """NVIDIA on several hosts: use InfiniBand or RoCE. Set it to false to use TCP."""

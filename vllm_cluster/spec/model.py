@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator
 
 from .flags import plain_json
-from .values import AbsolutePath, Section, Text, Word, matching
+from .values import AbsolutePath, Revision, Section, Text, Word, matching
 
 JsonFileName = Annotated[str, matching(r"[^/]+\.json", "Name a JSON file at the top of the model's folder.")]
 
@@ -15,8 +15,8 @@ class Source(Section):
     """The hub to download from."""
     repo: Word
     """The repository, such as `deepseek-ai/DeepSeek-R1`."""
-    revision: Word | None = None
-    """A branch, tag or commit. Default: the hub's main branch."""
+    revision: Revision | None = None
+    """A branch, tag or commit, in quotes if it reads as a number. Default: the hub's main branch."""
     endpoint: Annotated[str, matching(r"https?://[^\s@]+", "Write a URL, without a password.")] | None = None
     """The URL of a mirror of the hub."""
 
@@ -33,7 +33,7 @@ class Model(Section):
     overwrite: bool = False
     """Your consent to replace files that are damaged or differ from the source's."""
     encrypt: bool = False
-    """Encrypt copies of weights and images between hosts with TLS."""
+    """Encrypt copies between hosts with TLS: those of the weights, and those of the image too."""
     patches: dict[JsonFileName, Annotated[dict[str, Any], AfterValidator(plain_json)]] = {}
     """JSON merge patches by file name. The engine sees patched copies; your files stay as they are."""
 

@@ -16,7 +16,8 @@ class Parallel(Section):
     data: Count = 1
     """Data-parallel size: the number of replicas."""
     backend: Literal["ray", "mp"] | None = None
-    """What joins a replica that spans hosts. Default: `mp`, or `ray` if the image's tag is before 0.11.1."""
+    """What joins a replica that spans hosts. Default: `mp`, or `ray` if `data` is 1
+    and the image is `vllm-openai` or `vllm-ascend` with a tag before 0.11.1."""
 
     @property
     def replica(self) -> int:
@@ -50,7 +51,7 @@ class Timeouts(Section):
     join: Count = 120
     """Seconds that a new revision waits for an absent or unfit host."""
     drain: Annotated[int, Field(ge=0, le=600)] = 30
-    """Seconds that a planned stop waits for running requests."""
+    """Seconds that a planned stop waits for running requests, at most 600."""
 
 
 class Tls(Section):

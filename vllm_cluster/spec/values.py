@@ -32,6 +32,15 @@ def _version(value: Any) -> Any:
     return scalar_text(value)
 
 
+def _revision(value: Any) -> Any:
+    # Whole numbers too: Pulumi hands over 1.0 as 1, and the commit 0123456 as an octal number.
+    if isinstance(value, int | float):
+        raise ValueError(
+            f"YAML read this as {scalar_text(value)}, which may not be what you wrote. Put it in quotes."
+        )
+    return value
+
+
 def _absolute(path: str) -> str:
     if not path.startswith("/"):
         raise ValueError(f"`{path}` is not an absolute path. Write it from `/`, without `~` or variables.")
@@ -80,6 +89,7 @@ def matching(pattern: str, advice: str) -> AfterValidator:
 
 Text = Annotated[str, BeforeValidator(scalar_text, json_schema_input_type=str | float | bool)]
 Word = Annotated[Text, matching(r"[^\s-]\S*", "Write it without spaces or a leading dash.")]
+Revision = Annotated[Word, BeforeValidator(_revision, json_schema_input_type=str)]
 Version = Annotated[
     str,
     BeforeValidator(_version, json_schema_input_type=str | int),
