@@ -75,7 +75,9 @@ def _options(service: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _port(port: Any) -> str:
-    return f"{port.get('published')}:{port.get('target')}" if isinstance(port, dict) else text(port)
+    if not isinstance(port, dict):
+        return text(port)
+    return ":".join(str(port.get(key) or "") for key in ("host_ip", "published", "target"))
 
 
 def _volume(volume: Any) -> str:

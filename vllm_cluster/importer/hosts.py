@@ -35,6 +35,8 @@ def hosts_for(
     if count and len(logins) != count:
         notes.add("check", f"the input describes {count} host(s), and the stack has {len(logins)}")
     hosts = [_host(index, login) for index, login in enumerate(logins)]
+    if not all("user" in host.get("ssh", {}) for host in hosts):
+        notes.add("check", "no login is named. Set ssh.user, since the hosts' state folder depends on it")
     for host, node, at in zip(hosts, nodes, inner, strict=False):
         if at and at != host["address"] and host["address"] == (_login(node) or "").rpartition("@")[2]:
             host["clusterAddress"] = at

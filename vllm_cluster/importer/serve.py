@@ -8,6 +8,7 @@ from ..spec.flags import normalise_flags
 from ..spec.serve import Ports, Serve
 from .environment import note_secret
 from .hosts import host_name
+from .listener import listener_of
 from .nodes import Node
 from .notes import Notes
 from .options import Options
@@ -50,11 +51,10 @@ def serve_for(nodes: list[Node], parallel: dict[str, Any], notes: Notes) -> dict
     _note_differences(nodes, notes)
     ports = {key: _whole(flags, flag, notes) for key, flag in _PORTS.items()}
     ports["ray"] = number(head.ray.get("port"))
-    port = _published(head, _whole(flags, "port", notes) or Serve().port)
-    host = flags.get("host")
+    host, port = listener_of(head, _whole(flags, "port", notes) or Serve().port, notes)
     return {
         "port": port if port != Serve().port else None,
-        "host": host if host in ("127.0.0.1", "localhost", "::") or address(host) else None,
+        "host": host if host != Serve().host else None,
         "ports": {key: port for key, port in ports.items() if port not in (None, getattr(Ports(), key))},
         "parallel": parallel,
         "args": _args(flags, notes),
@@ -75,16 +75,6 @@ def _ask_for(name: str, value: Any, notes: Notes) -> None:
     notes.ask(
         f"--{name} is {'empty' if value is True else shown(str(value))}, which cannot be used. {advice}"
     )
-
-
-def _published(head: Node, port: int) -> int:
-    """Clients of a bridged container know the host's port."""
-    if head.container and head.container.value("network") != "host":
-        for mapping in head.container.values("publish"):
-            *outer, inner = mapping.partition("/")[0].split(":")
-            if number(inner) == port and outer:
-                return number(outer[-1]) or port
-    return port
 
 
 def _args(flags: dict[str, Any], notes: Notes) -> dict[str, Any]:
