@@ -12,7 +12,7 @@ from rich.console import Console
 from ..plan import Node, Plan, build_plan, cluster_id
 from ..plan.requests import endpoint
 from ..remote import Fleet, Session, connect
-from ..remote.logins import resolve_logins
+from ..remote.logins import resolvable_logins, resolve_logins
 from ..spec import load_stack_file
 from .stacks import find_stack_file, stack_names
 
@@ -35,10 +35,18 @@ HostOption = Annotated[
 ]
 
 
-def load_plan(stack: str | Path | None) -> Plan:
+def load_plan(stack: str | Path | None, offline: bool = False) -> Plan:
     found = load_stack_file(find_stack_file(stack))
-    identifier = cluster_id(found.project, found.stack)
-    return build_plan(found.spec, identifier, resolve_logins(found.spec), api_key="apiKey" in found.secrets)
+    logins, problems = resolvable_logins(found.spec) if offline else (resolve_logins(found.spec), [])
+    for problem in problems:
+        notes.print(f"warning: {problem}")
+    if problems:
+        notes.print(
+            "Such hosts are shown as the stack has them, so `up` may use other addresses and revision."
+        )
+    return build_plan(
+        found.spec, cluster_id(found.project, found.stack), logins, api_key="apiKey" in found.secrets
+    )
 
 
 def node_called(plan: Plan, name: str | None) -> Node:

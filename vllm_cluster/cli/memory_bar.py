@@ -1,6 +1,7 @@
-"""Each device's memory, as a bar."""
+"""Each device's memory, estimated and drawn as a bar."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -8,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..agent.patches import merge_patch
-from ..fit import GIB, Fit, ShapeError, estimate, gib, memory_problems
+from ..fit import GIB, Fit, Problem, ShapeError, estimate, gib, memory_problems
 from ..plan import Plan
 
 _WIDTH = 32
@@ -16,22 +17,45 @@ _WIDTH = 32
 _WEIGHTS, _REQUEST, _ROOM, _UNUSED = ("█", "blue"), ("▓", "magenta"), ("░", "green"), ("·", "dim")
 
 
-def render(plan: Plan, config: Mapping[str, Any], device_gib: float | None) -> RenderableType:
+@dataclass(frozen=True)
+class Estimate:
+    fit: Fit | None
+    problems: list[Problem]
+
+    @property
+    def fails(self) -> bool:
+        return any(found.level == "error" for found in self.problems)
+
+    def to_json(self) -> dict[str, Any]:
+        sizes = self.fit and {
+            "weights": self.fit.weights,
+            "needed": self.fit.needed,
+            "budget": self.fit.budget,
+        }
+        return {"bytes": sizes, "problems": [found._asdict() for found in self.problems]}
+
+
+def estimate_for(plan: Plan, config: Mapping[str, Any], device_gib: float | None) -> Estimate:
     config = merge_patch(dict(config), plan.spec.model.patches.get("config.json", {}))
     flags, device = plan.head.launch["flags"], int(device_gib * GIB) if device_gib else None
     try:
-        fit = estimate(config, flags, device)
+        return Estimate(estimate(config, flags, device), list(memory_problems(config, flags, device, None)))
     except ShapeError as error:
-        return Text(f"No memory estimate: {error}.", "yellow")
+        return Estimate(None, [Problem("memory", "warning", f"No memory estimate: {error}.")])
+
+
+def render(plan: Plan, memory: Estimate) -> RenderableType:
+    problems = [
+        Text(f"{found.level}: {found.message}", "red" if found.level == "error" else "yellow")
+        for found in memory.problems
+    ]
+    if (fit := memory.fit) is None:
+        return Group(*problems)
     rows = Table.grid(padding=(0, 2))
-    total = gib(fit.needed) + (f" of {gib(device)}" if device else "")
+    total = gib(fit.needed) + (f" of {gib(fit.device)}" if fit.device else "")
     for node in plan.nodes:
         for card in [f"card {card}" for card in node.cards] or ["each rank"]:
             rows.add_row(Text(node.name), card, _bar(fit), Text(total, "" if fit.fits else "bold red"))
-    problems = [
-        Text(f"{found.level}: {found.message}", "red" if found.level == "error" else "yellow")
-        for found in memory_problems(config, flags, device, None)
-    ]
     return Group(Text("Memory of each device, at least", "bold"), rows, _legend(fit), *problems)
 
 

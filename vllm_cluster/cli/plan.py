@@ -24,23 +24,33 @@ def plan(
     ] = None,
     device_gib: Annotated[float | None, typer.Option(min=1, help="Each card's memory, for that.")] = None,
 ) -> None:
-    """Print what each node will run. No host is dialled.
+    """Print what each node will run. No host is dialled. Exits 1 if the model does not fit.
 
     Example: vllm-cluster plan --stack ascend --model-config config.json --device-gib 61
     """
-    planned = load_plan(file or stack)
+    if device_gib and not model_config:
+        raise bad_input("--device-gib", "it needs the model's shape. Add --model-config.")
+    planned = load_plan(file or stack, offline=True)
+    memory = (
+        memory_bar.estimate_for(planned, _read_config(model_config), device_gib) if model_config else None
+    )
     if as_json:
-        print_json(
-            {"mode": planned.mode, "revision": planned.revision, "nodes": list(map(_as_json, planned.nodes))}
-        )
+        shown = {
+            "mode": planned.mode,
+            "revision": planned.revision,
+            "nodes": list(map(_as_json, planned.nodes)),
+        }
+        print_json(shown | ({"memory": memory.to_json()} if memory else {}))
     elif script:
         print(script_for(planned))
     else:
         _print(planned)
-        if model_config:
-            console.print(memory_bar.render(planned, _read_config(model_config), device_gib))
         for warning in exposure_warnings(planned):
             notes.print(f"warning: {warning}")
+    if memory and not as_json:
+        (notes if script else console).print(memory_bar.render(planned, memory))
+    if memory and memory.fails:
+        raise typer.Exit(1)
 
 
 def _as_json(node: Node) -> dict[str, Any]:

@@ -10,7 +10,22 @@ from .ssh import HostError, effective_config, is_placeholder
 
 def resolve_logins(spec: ClusterSpec) -> dict[str, Login]:
     """Dials no host. Placeholders are left as the stack has them."""
-    return {host.name: _resolve(spec, host) for host in spec.hosts if not is_placeholder(host.address)}
+    return {host.name: _resolve(spec, host) for host in _real_hosts(spec)}
+
+
+def resolvable_logins(spec: ClusterSpec) -> tuple[dict[str, Login], list[str]]:
+    """For a machine away from the hosts' network: the logins that resolve, and why the others do not."""
+    logins, problems = {}, []
+    for host in _real_hosts(spec):
+        try:
+            logins[host.name] = _resolve(spec, host)
+        except HostError as error:
+            problems.append(str(error))
+    return logins, list(dict.fromkeys(problems))
+
+
+def _real_hosts(spec: ClusterSpec) -> list[Host]:
+    return [host for host in spec.hosts if not is_placeholder(host.address)]
 
 
 def _resolve(spec: ClusterSpec, host: Host) -> Login:
