@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from .. import diagnosis
+from ..diagnosis import Diagnosis
 from ..plan import Plan
 from ..spec.text import encoding_of
 from ..steps.activation import logs_of_run
@@ -31,8 +32,7 @@ def diagnose(
     if logfile and bundle:
         raise bad_input("--bundle", "it collects from a stack's hosts. Leave out the log file.")
     plan = None if logfile else load_plan(stack)
-    logs, unreachable = _from_hosts(plan) if plan else ({"": _read(logfile or Path("-"))}, {})
-    found = diagnosis.diagnose(logs)
+    found, unreachable = _from_hosts(plan) if plan else (_from_file(logfile or Path("-")), {})
     for problem in unreachable.values():
         notes.print(problem)
     if as_json:
@@ -46,15 +46,15 @@ def diagnose(
     raise typer.Exit(1 if found.excerpt or unreachable else 0)
 
 
-def _read(path: Path) -> str:
+def _from_file(path: Path) -> Diagnosis:
     try:
         data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     except OSError as error:
         raise bad_input(path, f"cannot be read ({error.strerror}). Check the path.") from None
-    return data.decode(encoding_of(data), errors="replace")
+    return diagnosis.diagnose({"": data.decode(encoding_of(data), errors="replace")})
 
 
-def _from_hosts(plan: Plan) -> tuple[dict[str, str], dict[str, str]]:
+def _from_hosts(plan: Plan) -> tuple[Diagnosis, dict[str, str]]:
     """The last start that failed, or else the latest."""
     with reachable(plan) as (fleet, unreachable):
         run = None
@@ -64,4 +64,4 @@ def _from_hosts(plan: Plan) -> tuple[dict[str, str], dict[str, str]]:
             if error and (group["phase"] != "serving" or not outcome.get("served", True)):
                 notes.print(f"The last error, at {error['time'][:19]}Z: {error['reason']}")
                 run = error["run"]
-        return logs_of_run(fleet, run), unreachable
+        return diagnosis.diagnose(logs_of_run(fleet, run), ended=run is not None), unreachable

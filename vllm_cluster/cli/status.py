@@ -1,5 +1,6 @@
 """`vllm-cluster status`."""
 
+import json
 import time
 from contextlib import suppress
 from typing import Annotated, Any
@@ -24,7 +25,9 @@ _COLOURS = {"serving": "green", "running": "green", "down": "red", "unreachable"
 def status(
     stack: StackOption = None,
     as_json: JsonOption = False,
-    watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date.")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Keep it up to date. With --json: one object a line.")
+    ] = False,
 ) -> None:
     """Show the service and each node. Exits 1 unless it is serving.
 
@@ -34,7 +37,9 @@ def status(
     with Live(console=console, auto_refresh=False, redirect_stdout=False, transient=as_json) as live:
         while True:
             state = gather(plan)
-            if as_json:
+            if as_json and watch:
+                print(json.dumps(state, ensure_ascii=False), flush=True)
+            elif as_json:
                 print_json(state)
             else:
                 live.update(render(state), refresh=True)

@@ -11,9 +11,13 @@ _EXCERPT_LINES = 12
 _AFTERMATH_S = 900  # peers notice a dead rank within their timeouts, the longest of which is ten minutes
 
 
-def diagnose(logs: Mapping[str, str]) -> Diagnosis:
-    """Diagnose the logs of one group, given by host name ("" for a lone file)."""
+def diagnose(logs: Mapping[str, str], ended: bool = True) -> Diagnosis:
+    """Diagnose the logs of one group, given by host name ("" for a lone file).
+
+    Logs that have not `ended` may still grow, so where they stop says nothing.
+    """
     events = [event for host, text in logs.items() for event in find_events(host, text)]
+    events = [event for event in events if ended or not event.presumed]
     events.sort(key=lambda event: (event.line.time, event.line.number))
     events = [event for event in events if not _explained_otherwise(event, events)]
     events.sort(key=lambda event: event.rank)
