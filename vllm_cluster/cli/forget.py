@@ -1,7 +1,10 @@
 """`vllm-cluster forget`."""
 
+import getpass
 import json
+import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +17,8 @@ from .common import JsonOption, StackOption, bad_input, notes, print_json
 from .stacks import find_stack_file
 
 Json = dict[str, Any]
+
+_PASSPHRASE = "PULUMI_CONFIG_PASSPHRASE"
 
 
 def forget(
@@ -90,6 +95,16 @@ def _pulumi(project: Path, *arguments: str, stdin: str = "") -> str:
         )
     except FileNotFoundError:
         raise bad_input("pulumi", "not on PATH. Install Pulumi, where the stack's state is.") from None
+    if done.returncode and "passphrase must be set" in done.stderr and _PASSPHRASE not in os.environ:
+        os.environ[_PASSPHRASE] = _ask_for_passphrase()
+        return _pulumi(project, *arguments, stdin=stdin)
     if done.returncode:
         raise HostError(f"`pulumi {' '.join(arguments)}` failed: {done.stderr.strip()}")
     return done.stdout
+
+
+def _ask_for_passphrase() -> str:
+    """Pulumi cannot ask: its input and output carry the state."""
+    if not sys.stdin.isatty():
+        raise bad_input(_PASSPHRASE, "not set, and there is no terminal to ask on. Set it to the stack's.")
+    return getpass.getpass("The stack's passphrase: ")

@@ -67,13 +67,20 @@ def _plain_key(path: str) -> str | None:
 def _known_host_key(name: str, config: dict[str, str]) -> str:
     hostname, port = config["hostname"], config["port"]
     known_as = config.get("hostkeyalias") or (hostname if port == "22" else f"[{hostname}]:{port}")
+    has_authority = False
     for path in f"{config['userknownhostsfile']} {config['globalknownhostsfile']}".split():
         lines = _keygen("-F", known_as, "-f", os.path.expanduser(path)).splitlines()
+        has_authority |= any(line.startswith("@cert-authority") for line in lines)
         keys = {
             fields[1]: fields[2] for fields in map(str.split, lines) if fields and fields[0][0] not in "#@"
         }
         if kind := next((kind for kind in _KEY_TYPES if kind in keys), None):
             return f"{kind} {keys[kind]}"
+    if has_authority:
+        raise HostError(
+            f"{name}: known_hosts trusts {known_as} only through @cert-authority, which Pulumi cannot check. "
+            f"Add a line to it: `{known_as}`, a space, and that host's /etc/ssh/ssh_host_ed25519_key.pub."
+        )
     raise HostError(
         f"{name}: known_hosts holds no key for {known_as}, so Pulumi could not check it. "
         "Give UserKnownHostsFile a real file in ~/.ssh/config."
