@@ -7,6 +7,7 @@ import yaml
 
 from ..importer.hosts import host_name
 from ..remote import HostError, connect
+from ..remote.ssh import effective_config
 from ..spec import PROJECT
 from .common import bad_input
 
@@ -20,10 +21,16 @@ def stack_from_hosts(addresses: list[str], user: str | None, image: str | None, 
         found = fleet.each(lambda host: host.call("inventory:read"))
     platform = _same_everywhere(found, "platform", "Use hosts of one kind.")
     cards = _same_everywhere(found, "cards", "Use hosts with as many cards each.")
+    # The hosts' state folder depends on the login, so it must not vary with who runs Pulumi.
+    users = [effective_config({"address": at} | login)["user"] for at in addresses]
+    hosts = [
+        {"name": host_name(index), "address": at} | ({} if own == users[0] else {"ssh": {"user": own}})
+        for index, (at, own) in enumerate(zip(addresses, users, strict=True))
+    ]
     sections: dict[str, Any] = {
         "platform": platform,
-        "ssh": login,
-        "hosts": [{"name": host_name(index), "address": at} for index, at in enumerate(addresses)],
+        "ssh": {"user": users[0]},
+        "hosts": hosts,
         "container": {"image": image or _only_image(found)},
         "model": {"path": model},
         "serve": {"parallel": {"tensor": cards or 1, "data": len(addresses)}},

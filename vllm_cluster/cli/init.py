@@ -1,21 +1,25 @@
 """`vllm-cluster init`."""
 
 import json
+import re
 import sys
-from importlib import resources
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..spec import PROJECT, parse_stack_text
+from ..plan.container import digest
+from ..spec import parse_stack_text
 from ..spec.reference import SCHEMA_FILE
 from .common import JsonOption, bad_input, notes, print_json
 from .discovery import stack_from_hosts
+from .shipped import SHIPPED, shipped_stacks, shipped_text
 
-_SHIPPED = resources.files("vllm_cluster.stacks")
+# Pulumi and its plugins read the config under these names.
+_TAKEN = ("pulumi", "command", "docker")
 
 _PROJECT_FILE = """\
+# With the stack's name, this names the cluster on its hosts. Keep it after the first `up`.
 name: {name}
 runtime:
   name: python
@@ -28,13 +32,10 @@ backend:
 """
 
 
-def shipped_stacks() -> list[str]:
-    names = [file.name for file in _SHIPPED.iterdir()]
-    return sorted(name.split(".")[1] for name in names if name.startswith("Pulumi."))
-
-
 def init(
-    folder: Annotated[Path, typer.Argument(help="The project's folder. No file in it is overwritten.")],
+    folder: Annotated[
+        Path, typer.Argument(help="The project's folder and name. No file in it is overwritten.")
+    ],
     template: Annotated[
         str | None,
         typer.Option("--from", help="A shipped stack to start from.", autocompletion=shipped_stacks),
@@ -83,19 +84,30 @@ def _stack_text(
         if not model:
             raise bad_input("--model", "missing. Give the folder of the weights on the hosts.")
         return stack_from_hosts([host.strip() for host in hosts.split(",")], user, image, model)
-    if template not in shipped_stacks() or hosts or user or image or model:
+    if template is None or template not in shipped_stacks() or hosts or user or image or model:
         raise bad_input(
             "init", f"give either --hosts, or --from alone with one of {', '.join(shipped_stacks())}."
         )
-    return (_SHIPPED / f"Pulumi.{template}.yaml").read_text(encoding="utf-8")
+    return shipped_text(template)
+
+
+def _project_name(folder: Path) -> str:
+    """The folder's, so that two projects on the same hosts are two clusters."""
+    typed = folder.resolve().name
+    name = re.sub(r"[^A-Za-z0-9_.-]+", "-", typed).strip("_.-")[:60]
+    return (
+        name if name and name == typed and name not in _TAKEN else f"{name or 'project'}-{digest(typed)[:4]}"
+    )
 
 
 def _project_files(folder: Path) -> dict[str, str]:
     prefix, project = Path(sys.prefix), folder.absolute()
     virtualenv = prefix.relative_to(project) if prefix.is_relative_to(project) else prefix
     return {
-        "Pulumi.yaml": _PROJECT_FILE.format(name=PROJECT, virtualenv=json.dumps(str(virtualenv))),
+        "Pulumi.yaml": _PROJECT_FILE.format(
+            name=json.dumps(_project_name(folder)), virtualenv=json.dumps(str(virtualenv))
+        ),
         "__main__.py": "from pulumi_vllm_cluster import main\n\nmain()\n",
         ".gitignore": ".pulumi/\n*.backup.json\n__pycache__/\nvenv/\n",
-        SCHEMA_FILE: (_SHIPPED / SCHEMA_FILE).read_text(encoding="utf-8"),
+        SCHEMA_FILE: (SHIPPED / SCHEMA_FILE).read_text(encoding="utf-8"),
     }

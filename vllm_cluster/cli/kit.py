@@ -14,8 +14,10 @@ from typing import Annotated
 
 import typer
 
+from .. import __version__
 from ..agent.driver.packages import sha256_of
 from .common import JsonOption, bad_input, notes, print_json
+from .shipped import remove_secrets_from_wheel
 
 _FOLDER = "vllm-cluster-kit"
 _PULUMI_PROGRAMS = ("pulumi", "pulumi-language-python", "pulumi-language-python-exec")
@@ -53,6 +55,8 @@ def kit(
                 source or _origin(),
             ]
         )
+        for wheel in root.glob("wheels/vllm_cluster-*.whl"):
+            remove_secrets_from_wheel(wheel)
         (root / "install.sh").write_text((resources.files(__package__) / "install.sh").read_text())
         (root / "PLATFORM").write_text(f"{sys.platform} {platform.machine()} {sys.version_info[:2]}\n")
         listed = sorted(path for path in root.rglob("*") if path.is_file())
@@ -91,7 +95,8 @@ def _origin() -> str:
         return str(checkout)
     record = json.loads(metadata.distribution("vllm-cluster").read_text("direct_url.json") or "{}")
     if "url" not in record:
-        raise bad_input("--source", "missing. Give vllm-cluster's wheel, folder or git URL.")
+        # Only an install from an index leaves no record.
+        return f"vllm-cluster=={__version__}"
     pinned = record.get("vcs_info")
     return f"{pinned['vcs']}+{record['url']}@{pinned['commit_id']}" if pinned else str(record["url"])
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,27 +64,34 @@ def load_stack_file(path: Path) -> StackFile:
     project = PROJECT
     project_file = path.with_name("Pulumi.yaml")
     if project_file.is_file():
-        project = str(_read_yaml(_read_text(project_file), str(project_file)).get("name", PROJECT))
+        project = str(read_yaml(_read_text(project_file), str(project_file)).get("name", PROJECT))
     stack = re.sub(r"^Pulumi\.|\.ya?ml$", "", path.name)
     return parse_stack_text(_read_text(path), stack, project, origin=str(path))
 
 
 def parse_stack_text(text: str, stack: str, project: str = PROJECT, origin: str = "stack file") -> StackFile:
-    entries = _read_yaml(text, origin).get("config")
+    entries = read_yaml(text, origin).get("config")
     if not isinstance(entries, dict):
         raise SpecError(
             [Fault(origin, "has no `config:` map. Start from a stack that `vllm-cluster init` writes.")]
         )
-    config = {}
-    for key, value in entries.items():
-        namespace, _, name = str(key).rpartition(":")
-        if namespace in ("", project, PROJECT):
-            config[name] = decode_json_section(value)
+    config = {name: decode_json_section(entries[key]) for name, key in own_keys(entries, project).items()}
     secrets = frozenset(
         key for key in SECRET_KEYS if isinstance(config.get(key), dict) and "secure" in config[key]
     )
     spec = parse_spec({key: value for key, value in config.items() if key not in secrets})
     return StackFile(project, stack, spec, secrets)
+
+
+def own_keys(keys: Iterable[str], project: str) -> dict[str, str]:
+    """This program's keys by name. `pulumi config set` prefixes a bare name with the project's."""
+    own: dict[str, str] = {}
+    for key in keys:
+        namespace, _, name = str(key).rpartition(":")
+        if namespace in ("", project, PROJECT) and own.setdefault(name, key) != key:
+            problem = f"set twice, as `{own[name]}` and `{key}`. Merge them into `{PROJECT}:{name}`."
+            raise SpecError([Fault(name, problem)])
+    return own
 
 
 def decode_json_section(value: Any) -> Any:
@@ -110,7 +117,7 @@ def _read_text(path: Path) -> str:
         raise SpecError([Fault(str(path), "is not UTF-8. Save it as UTF-8.")]) from None
 
 
-def _read_yaml(text: str, origin: str) -> dict[Any, Any]:
+def read_yaml(text: str, origin: str) -> dict[Any, Any]:
     try:
         refuse_excess(text)
         document = yaml.load(text, _Loader)
