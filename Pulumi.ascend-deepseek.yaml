@@ -9,8 +9,7 @@ config:
     - {name: worker, address: 192.0.2.233}
   vllm-cluster:driver: {version: 25.2.0}
   vllm-cluster:container:
-    # v0.12.0rc1 is reported to crash on its first request with this driver and model.
-    # Unprivileged, and without the host's /tmp and /usr/local/sbin. The time zone is the host's.
+    # Upgrade with care: v0.12.0rc1 is reported to crash on its first request with this driver and model.
     image: quay.io/ascend/vllm-ascend:v0.11.0rc2
     shmSize: 500g
   vllm-cluster:model:
@@ -18,7 +17,7 @@ config:
     name: deepseek_v3
     # The w8a8 conversion that `quantization: ascend` needs, not the original FP8 weights.
     source: {hub: modelscope, repo: Eco-Tech/DeepSeek-V3.1-w8a8}
-    # It ships as float16, which the quantised kernels refuse. bfloat16, not float32, as vllm-ascend advises.
+    # The model's config.json says float16, which the quantised kernels refuse. vllm-ascend advises bfloat16.
     patches:
       config.json: {torch_dtype: bfloat16}
   vllm-cluster:serve:
@@ -40,7 +39,6 @@ config:
       additional-config:
         ascend_scheduler_config: {enabled: false}
         torchair_graph_config: {enabled: false}
-    # No proxy variables: the engine downloads nothing.
     env:
       OMP_PROC_BIND: "false"
       OMP_NUM_THREADS: 10

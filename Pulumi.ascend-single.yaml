@@ -3,8 +3,7 @@
 config:
   vllm-cluster:platform: ascend
   vllm-cluster:ssh: {user: root}
-  # Put your server here. The container is unprivileged, so it sees these four cards alone:
-  # a privileged one sees all eight, and vLLM then takes the first four.
+  # Put your server here. Only the cards in `devices` are passed into the container.
   vllm-cluster:hosts:
     - {name: head, address: 192.0.2.11, devices: 4-7}
   vllm-cluster:driver: {version: 25.5.2}
@@ -12,7 +11,7 @@ config:
     image: quay.io/ascend/vllm-ascend:v0.18.0rc1-openeuler
     shmSize: 120g
   vllm-cluster:model:
-    # On disk, not under /run, which is memory and is emptied by a reboot.
+    # Keep it on a disk, so that the service finds it after a reboot.
     path: /data/Qwen3.5-35B-A3B
     name: qwen3.5-35b
     # Used only if the host lacks the weights.
@@ -20,11 +19,9 @@ config:
   vllm-cluster:serve:
     port: 8010
     parallel: {tensor: 4}
-    # No `enforce-eager`, which slows every token, and no `allowed-local-media-path: /`,
-    # which lets any client make the server read any file.
     args:
       performance-mode: interactivity
-      # 5000 is too short for most uses; with no value the context is the model's 262144.
+      # The longest prompt and answer together. Without it, the model's own 262144 applies.
       max-model-len: 65536
       max-num-batched-tokens: 8192
       max-num-seqs: 128

@@ -3,8 +3,7 @@
 config:
   vllm-cluster:platform: ascend
   vllm-cluster:ssh: {user: root}
-  # Put your servers here; the first is the head. Ranks, NICs and cards are derived. The head gets no
-  # start rank, which would make vLLM 0.28 and later refuse the worker.
+  # Put your servers here; the first is the head. Ranks, NICs and cards are derived.
   vllm-cluster:hosts:
     - {name: head, address: 192.0.2.11}
     - {name: worker, address: 192.0.2.12}
@@ -20,7 +19,7 @@ config:
   # The cards only need to agree. Off leaves traffic between them unencrypted.
   vllm-cluster:fabric: {tls: false}
   vllm-cluster:container:
-    # Unprivileged, with each card passed in, and without /home. Host IPC makes a shm size needless.
+    # It runs unprivileged, with each card passed in, and uses the host's shared memory.
     image: quay.io/ascend/vllm-ascend:v0.18.0rc1-openeuler
     # mirror: m.daocloud.io
   vllm-cluster:model:
@@ -32,7 +31,6 @@ config:
     port: 11025
     ports: {rpc: 13071}
     parallel: {tensor: 8, data: 2}
-    # No `allowed-local-media-path: /`, which lets any client make the server read any file.
     args:
       max-num-seqs: 64
       max-model-len: 262144
@@ -48,13 +46,12 @@ config:
       compilation-config:
         cudagraph_mode: FULL_DECODE_ONLY
         cudagraph_capture_sizes: [1, 2, 4, 8, 16, 32, 64, 80, 96, 128]
-      # `mtp` is the current name of the method `qwen3_5_mtp`.
+      # Drafts three tokens a step with the model's own multi-token prediction (MTP) layers.
       speculative-config: {method: mtp, num_speculative_tokens: 3, enforce_eager: true}
       additional-config: {enable_cpu_binding: true, multistream_overlap_shared_expert: true}
       default-chat-template-kwargs: {enable_thinking: false}
       enable-auto-tool-choice: true
       tool-call-parser: qwen3_coder
-    # No VLLM_USE_V1, which vLLM no longer reads.
     env:
       HCCL_BUFFSIZE: 1024
       HCCL_OP_EXPANSION_MODE: AIV
@@ -62,7 +59,7 @@ config:
       HCCL_INTRA_ROCE_ENABLE: 0
       PYTORCH_NPU_ALLOC_CONF: expandable_segments:True
       OMP_PROC_BIND: "false"
-      # 1, not 100: the value in vllm-ascend's own guide for this model.
+      # The value in vllm-ascend's own guide for this model.
       OMP_NUM_THREADS: 1
       TASK_QUEUE_ENABLE: 1
       VLLM_ASCEND_ENABLE_FLASHCOMM1: 0

@@ -3,13 +3,13 @@
 config:
   vllm-cluster:platform: nvidia
   vllm-cluster:ssh: {user: root}
-  # Put your servers here; the first is the head. Each finds its NIC and its active RDMA adapters,
-  # so no NCCL_IB_HCA=mlx5, which also matches storage and Ethernet adapters.
+  # Put your servers here; the first is the head. Each finds its NIC and its active RDMA adapters.
+  # To keep NCCL off a storage network, name a host's own: `adapters: [mlx5_0, mlx5_1]`.
   vllm-cluster:hosts:
     - {name: head, address: 192.0.2.11}
     - {name: worker, address: 192.0.2.12}
   vllm-cluster:container:
-    # The official name of the image. It needs no privileges: the RDMA devices are passed in.
+    # It runs unprivileged: the GPUs and the RDMA devices are passed in.
     image: vllm/vllm-openai:v0.7.2
     shmSize: 512g
   vllm-cluster:model:
@@ -20,14 +20,13 @@ config:
   vllm-cluster:serve:
     port: 80
     parallel: {tensor: 16, backend: ray}
-    # No `device: cuda`: it is the default, and an error from vLLM 0.10.
     args:
       trust-remote-code: true
       gpu-memory-utilization: 0.95
+      # The model allows up to 163840.
       max-model-len: 128000
       # vLLM 0.7.2 cannot chunk an MLA prefill, so this also caps a prompt. Raise it if memory allows.
       max-num-batched-tokens: 32000
       enforce-eager: true
-    # No NCCL_DEBUG=TRACE, which floods the log, and no VLLM_ALLOW_LONG_MAX_MODEL_LEN: the model allows 163840.
     env:
       HF_ENDPOINT: https://hf-mirror.com

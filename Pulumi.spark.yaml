@@ -9,11 +9,12 @@ config:
     - {name: head, address: 192.0.2.102, clusterAddress: 192.0.2.22}
     - {name: worker, address: 192.0.2.101, clusterAddress: 192.0.2.21}
   vllm-cluster:container:
-    # A local image: one host having it is enough. It needs no privileges.
+    # No registry has this image: build it with github.com/eugr/spark-vllm-docker, or name your own
+    # with vLLM and Ray for the GB10. One host having it is enough.
     image: vllm-node-tf5:latest
   vllm-cluster:model:
     path: /model/Qwen3.6-35B-A3B-Opus-abliterated-FP8
-    # Without a name, clients would have to ask for the path.
+    # The name that clients ask for. Without it, that is the folder's name.
     name: vllm
     # For images with transformers 4. It applies to the folder that is served, and your file stays as it is.
     patches:

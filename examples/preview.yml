@@ -1,5 +1,7 @@
 # A GitHub Actions workflow that posts `pulumi preview` on each pull request. Copy it to .github/workflows/.
 # The runner needs the state, so keep that in a shared backend. It needs no access to the hosts.
+# It is written for a clone of this repository. The stack must give ssh.user and IP addresses,
+# because the runner has neither your ~/.ssh/config nor your site's DNS.
 name: preview
 on: pull_request
 permissions:
