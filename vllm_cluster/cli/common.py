@@ -41,9 +41,7 @@ def load_plan(stack: str | Path | None, offline: bool = False) -> Plan:
     for problem in problems:
         notes.print(f"warning: {problem}")
     if problems:
-        notes.print(
-            "Such hosts are shown as the stack has them, so `up` may use other addresses and revision."
-        )
+        notes.print("Such hosts are shown as the stack has them, so `up` may differ from this plan.")
     return build_plan(
         found.spec, cluster_id(found.project, found.stack), logins, api_key="apiKey" in found.secrets
     )

@@ -21,8 +21,9 @@ _INTRODUCTION = f"""\
 <!-- Made by `python -m vllm_cluster.spec.reference`. Edit the models in vllm_cluster/spec. -->
 
 A stack is the file `Pulumi.NAME.yaml`. Its keys stand under `config:`, each with the prefix `{PROJECT}:`.
-Pulumi drops comments on keys without the prefix. Give it to `pulumi config set` too, except for secrets:
-Pulumi would use the project's name, and a key under two prefixes is refused. For completion in an editor, point it at
+Pulumi drops comments on keys without the prefix. Give the prefix to `pulumi config set` too: it would use
+the project's name, and a key under both is refused. Secrets need none.
+For completion in an editor, point it at
 `vllm_cluster/stacks/{SCHEMA_FILE}`; `vllm-cluster init` does that for you.
 
 In `serve.args`, `max-model-len`, `max_model_len` and `--max-model-len` are the same flag, numbers and
@@ -35,8 +36,8 @@ and one value {limits.MAX_TEXT_BYTES:,} bytes.
 """
 
 _OTHER_SECRETS = """\
-Any other variable that looks like a secret is passed on in clear, with a warning: one whose name ends in a word
-such as `TOKEN`, `KEY` or `PASSWORD`, or a URL with a login.
+Any other variable that looks like a secret is passed on in clear, with a warning: one whose name ends in
+a word such as `TOKEN`, `KEY` or `PASSWORD`, or a URL with a login.
 """
 
 

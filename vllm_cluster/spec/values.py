@@ -36,7 +36,7 @@ def _revision(value: Any) -> Any:
     # Whole numbers too: Pulumi hands over 1.0 as 1, and the commit 0123456 as an octal number.
     if isinstance(value, int | float):
         raise ValueError(
-            f"YAML read this as {scalar_text(value)}, which may not be what you wrote. Put it in quotes."
+            f"YAML read this as {scalar_text(value)}, and may have lost zeros. Put it in quotes."
         )
     return value
 
