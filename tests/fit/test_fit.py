@@ -9,7 +9,7 @@ from rich.console import Console
 from lab.models import MODELS, SMALL, model_for
 from tests.support import RUNBOOK_STACKS, SHARED, plan_of, stack_config
 from vllm_cluster import fit
-from vllm_cluster.cli.memory_bar import render
+from vllm_cluster.cli.memory_bar import estimate_for, render
 from vllm_cluster.fit import GIB, estimate
 
 DEEPSEEK = MODELS["DeepSeek-R1"].config
@@ -182,7 +182,8 @@ def test_quantization(config, asked, files, expected):
 def shown(stack, config, device_gib):
     console = Console(width=100)
     with console.capture() as capture:
-        console.print(render(plan_of(stack_config(stack)), config, device_gib))
+        plan = plan_of(stack_config(stack))
+    console.print(render(plan, estimate_for(plan, config, device_gib)))
     return capture.get()
 
 

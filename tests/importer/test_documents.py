@@ -161,7 +161,7 @@ MULTIPLYING = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)
         (SPARKRUN.replace("runtime: vllm", "runtime: sglang"), "runs sglang"),
         ("services:\n\tllm: {}", "line 2: not valid YAML"),
         ("services: 3", "No `vllm serve` command"),
-        ("services: &s {a: *s}", "broken alias"),
+        ("services: &s {a: *s}", "nested deeper"),
         (f"a0: &a0 [1]\n{MULTIPLYING}services: {{a: *a40}}", "over 100000 values"),
         ("container: a\nkind: Pod", "no Compose file and no recipe"),
     ],
