@@ -183,7 +183,7 @@ def shown(stack, config, device_gib):
     console = Console(width=100)
     with console.capture() as capture:
         plan = plan_of(stack_config(stack))
-    console.print(render(plan, estimate_for(plan, config, device_gib)))
+        console.print(render(plan, estimate_for(plan, config, device_gib)))
     return capture.get()
 
 
