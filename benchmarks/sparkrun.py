@@ -1,11 +1,8 @@
 """sparkrun, driven inside a lab to serve what the rig's stack describes."""
 
-import subprocess
-import sys
-
 import yaml
 
-from lab import downloads
+from lab.installing import once, python_with
 from lab.paths import TOOLS
 
 from .rig import Rig
@@ -26,19 +23,11 @@ COMMAND = (
 
 def install() -> None:
     """It needs Python 3.12, so it gets an environment of its own."""
-    stamp = PREFIX / f"{VERSION}.done"
-    if stamp.exists():
-        return
-    print(f"Installing sparkrun {VERSION}", file=sys.stderr)
-    TOOLS.mkdir(exist_ok=True)
-    create = [str(downloads.micromamba()), "create", "--quiet", "--yes", "--prefix", str(PREFIX)]
-    pip = [str(PREFIX / "bin/python"), "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
-    for argv in (
-        [*create, "--override-channels", "--channel", "conda-forge", "python=3.12", "pip"],
-        [*pip, f"sparkrun=={VERSION}"],
-    ):
-        subprocess.run(argv, check=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
-    stamp.touch()
+    once(
+        f"{PREFIX.name}/{VERSION}",
+        f"sparkrun {VERSION}",
+        lambda: python_with(PREFIX, "3.12", f"sparkrun=={VERSION}"),
+    )
 
 
 def prepare(rig: Rig) -> None:

@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 from lab import disk
-from lab.errors import Argv, LabError, Result, capture
+from lab.commands import Argv, Result, capture
+from lab.errors import LabError
 from lab.machine import cables, pidfile
 from lab.paths import CHECKOUT, SYSTEM_PATH
 

@@ -5,8 +5,8 @@ import os
 import shutil
 from pathlib import Path
 
-from lab.errors import capture
-from lab.paths import LAB
+from lab.commands import capture
+from lab.paths import HOST_PYTHON, LAB
 
 # The host sees the machine's root file system, except for these.
 EMPTY_FOLDERS = [
@@ -45,7 +45,7 @@ FIRST_UID = 2001
 
 
 def write(root: Path, path: str, text: str, mode: int = 0o644) -> Path:
-    file = root / path
+    file = root / path.lstrip("/")
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text)
     file.chmod(mode)
@@ -60,8 +60,7 @@ def install(root: Path, name: str, address: str, public_key: str, ssh_user: str,
     for source, targets in PROGRAMS.items():
         for target in targets:
             write(root, target, (LAB / "hostfiles" / source).read_text(), 0o755)
-    # By its full name, so that Docker still works on a host whose `python3` a test has removed.
-    (root / "usr/libexec/lab/python").symlink_to(Path("/usr/bin/python3").resolve())
+    (root / "usr/libexec/lab/python").symlink_to(HOST_PYTHON)
     write(root, "etc/hostname", f"{name}\n")
     write(root, "etc/hosts", f"127.0.0.1 localhost\n{address} {name}\n")
     write(root, "etc/resolv.conf", "nameserver 127.0.0.1\n")

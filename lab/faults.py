@@ -8,7 +8,8 @@ import uuid
 from collections.abc import Callable
 
 from lab import hardware
-from lab.errors import LabError, capture
+from lab.commands import capture
+from lab.errors import LabError
 from lab.host import Host
 from lab.machine.cables import BRIDGE
 

@@ -8,8 +8,9 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from lab.commands import Argv, Result, capture
 from lab.controller import Controller, subnet
-from lab.errors import Argv, LabError, Result, capture
+from lab.errors import LabError
 from lab.machine import cables, cgroups, pidfile, spec
 from lab.machine.power import NAMESPACES
 from lab.paths import CHECKOUT, LAB, SYSTEM_PATH

@@ -31,7 +31,8 @@ def install_and_boot(host: Host, order: Order, stack: Stack, engine: str) -> Non
     ssh = stack.ssh(order.entry)
     public_key = (host.controller.ssh_dir / "id_ed25519.pub").read_text()
     disk.install(host.disk, host.name, host.addresses[0], public_key, ssh["user"], int(ssh["port"]))
-    hardware.install(host.disk, stack.platform, hardware.profile_for(stack.config), order.index, order.driver)
+    profile = hardware.profile_for(stack.platform, stack.image)
+    hardware.install(host.disk, stack.platform, profile, order.index, order.driver)
     if order.weights and (model_path := stack.model_path(order.entry)):
         _install_weights(host.disk / model_path.lstrip("/"), model_path, engine)
     host.boot()

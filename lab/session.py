@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from lab import faults, image, project, provision
+from lab.commands import Argv, Result, capture
 from lab.controller import Controller
-from lab.errors import Argv, LabError, Result, capture
+from lab.errors import LabError
 from lab.host import Host
 from lab.paths import REAL_MODEL
 from lab.stack import Stack
@@ -86,8 +87,7 @@ class Lab:
 
     def _select_stack(self) -> None:
         project.install_pulumi(self.directory)
-        if (self.project / "Pulumi.yaml").exists():
-            self.run(["pulumi", "stack", "select", "--create", self.stack], check=True)
+        self.run(["pulumi", "stack", "select", "--create", self.stack], check=True)
 
     def _make_hosts(self, orders: list[provision.Order]) -> None:
         hosts = [self._create_host(order.entry) for order in orders]

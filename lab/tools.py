@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from lab.errors import LabError, capture
+from lab.commands import capture
+from lab.errors import LabError
 from lab.paths import TOOLS
 
 OFFICIAL = TOOLS / "pulumi"

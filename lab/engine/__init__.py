@@ -17,7 +17,8 @@ A prompt that begins `prefill N` takes N seconds before its first token.
 
 from pathlib import Path
 
-from lab.hardware.files import copy_emulators, launcher, write
+from lab.disk import write
+from lab.hardware.files import copy_emulators, launcher
 
 LIBRARY = "/opt/engine"
 EMULATED = "lab.engine.emulated"

@@ -1,11 +1,13 @@
 """Emulated accelerators for lab hosts: stateful tools, drivers and installers, and their faults."""
 
 from pathlib import Path
-from typing import Any
+
+from lab.disk import write
+from lab.paths import HOST_PYTHON
 
 from .emulated.faults import FAULTS
 from .emulated.profiles import FIRMWARE, PROFILES
-from .files import HOST_LIBRARY, PYTHON, copy_emulators, launcher, write
+from .files import HOST_LIBRARY, copy_emulators, launcher
 
 __all__ = ["FAULTS", "FIRMWARE", "PROFILES", "install", "profile_for", "write_installer"]
 
@@ -26,11 +28,9 @@ PROGRAMS = {
 }
 
 
-def profile_for(stack_config: dict[str, Any]) -> str:
-    platform = stack_config.get("vllm-cluster:platform")
+def profile_for(platform: str, image: str) -> str:
     if platform == "nvidia":
-        image = (stack_config.get("vllm-cluster:container") or {}).get("image", "")
-        return "gb10" if "vllm-node" in str(image) else "h800"
+        return "gb10" if "vllm-node" in image else "h800"
     return "910b" if platform == "ascend" else "cpu"
 
 
@@ -75,7 +75,6 @@ def write_installer(path: Path, kind: str, version: str) -> None:
     """Write an Ascend `.run` package of the kind "driver" or "firmware". It works only on a lab host."""
     if kind not in ("driver", "firmware"):
         raise ValueError(f"An installer is for the driver or the firmware, not for {kind!r}.")
-    script = (
-        f'#!/bin/bash\nexec {PYTHON} -S "$LAB_ROOT/etc/lab/programs/ascend-installer" {kind} {version} "$@"\n'
-    )
+    program = "$LAB_ROOT/etc/lab/programs/ascend-installer"
+    script = f'#!/bin/bash\nexec {HOST_PYTHON} -S "{program}" {kind} {version} "$@"\n'
     write(path.parent, path.name, script, 0o755)

@@ -3,17 +3,10 @@
 import py_compile
 from pathlib import Path
 
-LAB = Path(__file__).parent.parent
+from lab.disk import write
+from lab.paths import HOST_PYTHON, LAB
+
 HOST_LIBRARY = "/etc/lab/lib"
-# By its full name, so that the hardware still works on a host whose `python3` a test has removed.
-PYTHON = Path("/usr/bin/python3").resolve()
-
-
-def write(root: Path, path: str, text: str, mode: int = 0o644) -> None:
-    target = root / path.lstrip("/")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_text(text)
-    target.chmod(mode)
 
 
 def copy_emulators(root: Path, library: str, part: str) -> None:
@@ -22,10 +15,10 @@ def copy_emulators(root: Path, library: str, part: str) -> None:
         write(root, f"{library}/{package}/__init__.py", "")
     for source in sorted((LAB / part / "emulated").glob("*.py")):
         path = f"{library}/lab/{part}/emulated/{source.name}"
-        write(root, path, source.read_text())
+        file = write(root, path, source.read_text())
         # Compiled ahead, for users who cannot write there, and by hash because copies change file times.
         py_compile.compile(
-            str(root / path.lstrip("/")),
+            str(file),
             dfile=path,
             invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH,
         )
@@ -34,7 +27,7 @@ def copy_emulators(root: Path, library: str, part: str) -> None:
 def launcher(library: str, module: str, function: str = "main") -> str:
     """A quick-starting script. LAB_ROOT moves the whole tree, for use outside a lab host."""
     return (
-        f"#!{PYTHON} -S\n"
+        f"#!{HOST_PYTHON} -S\n"
         "import os, sys\n"
         f"sys.path.insert(0, os.environ.get('LAB_ROOT', '') + {library!r})\n"
         f"from {module} import {function}\n"

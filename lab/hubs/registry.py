@@ -3,13 +3,12 @@
 import json
 import re
 
+import bcrypt
+
 from lab import Lab, disk
-from lab.errors import capture
+from lab.commands import capture
 
 from .service import Service
-
-# The registry reads only bcrypt, which the C library has and Python's does not.
-_BCRYPT = 'print crypt($ARGV[0], q($2b$04$) . "." x 22)'
 
 
 class Registry(Service):
@@ -36,7 +35,8 @@ class Registry(Service):
         for host in lab.hosts:
             trusted = f"etc/docker/certs.d/{self.address}/ca.crt"
             disk.write(lab.path(host, "/"), trusted, (self.folder / "ca.crt").read_text())
-        disk.write(self.folder, "users", f"{user}:{capture(['perl', '-e', _BCRYPT, password]).stdout}\n")
+        hashed = bcrypt.hashpw(password.encode(), bcrypt.gensalt(rounds=4)).decode()
+        disk.write(self.folder, "users", f"{user}:{hashed}\n")
         config = {
             "version": "0.1",
             "storage": {"filesystem": {"rootdirectory": str(self.folder / "data")}},

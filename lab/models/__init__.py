@@ -2,12 +2,12 @@
 
 import json
 import random
-import struct
 from pathlib import Path, PurePosixPath
 
-from .catalog import CONFIGS, MODELS, SMALL, Model
+from .catalog import MODELS, SMALL, Model
+from .shards import write_shard
 
-__all__ = ["CONFIGS", "MODELS", "SMALL", "Model", "install", "model_for"]
+__all__ = ["MODELS", "SMALL", "Model", "install", "model_for", "write_shard"]
 
 
 def model_for(model_path: str) -> Model:
@@ -22,8 +22,10 @@ def install(destination: Path, model_path: str) -> None:
         f"model.layers.{n}.mlp.down_proj.weight": f"model-{n + 1:05}-of-{model.shards:05}.safetensors"
         for n in range(model.shards)
     }
+    size = model.total_bytes // model.shards
     for tensor, shard in weight_map.items():
-        _write_shard(destination / shard, tensor, model)
+        content = [] if model.sparse else [random.Random(tensor).randbytes(size)]
+        write_shard(destination / shard, size, content, tensor, model.tensor_dtype)
 
     index = {"metadata": {"total_size": model.total_bytes}, "weight_map": weight_map}
     documents: dict[str, object] = {
@@ -42,17 +44,3 @@ def install(destination: Path, model_path: str) -> None:
         }
     for name, document in documents.items():
         (destination / name).write_text(json.dumps(document, indent=2) + "\n")
-
-
-def _write_shard(path: Path, tensor: str, model: Model) -> None:
-    size = model.total_bytes // model.shards
-    elements = size // (2 if model.tensor_dtype == "BF16" else 1)
-    entry = {"dtype": model.tensor_dtype, "shape": [elements], "data_offsets": [0, size]}
-    header = json.dumps({"__metadata__": {"format": "pt"}, tensor: entry}).encode()
-    header += b" " * (-len(header) % 8)
-    with path.open("wb") as shard:
-        shard.write(struct.pack("<Q", len(header)) + header)
-        if model.sparse:
-            shard.truncate(shard.tell() + size)
-        else:
-            shard.write(random.Random(tensor).randbytes(size))

@@ -110,5 +110,3 @@ SMALL = Model(
     shards=2,
     sparse=False,
 )
-
-CONFIGS = {name: model.config for name, model in MODELS.items()}

@@ -10,13 +10,12 @@ PLUGINS = ("command", "docker")
 
 
 def install(bin_dir: Path, python: Path) -> None:
-    """Write the plugins into a folder that will be on Pulumi's PATH."""
+    """Write the plugins as launchers, to which the lab links from Pulumi's plugin folder."""
     launcher = Path(__file__).resolve().with_name("launch.py")
     bin_dir.mkdir(parents=True, exist_ok=True)
     for name in PLUGINS:
         command = shlex.join([str(python.absolute()), "-I", str(launcher), name])
         script = f'#!/bin/sh\nexec {command} "$@"\n'
         plugin = bin_dir / f"pulumi-resource-{name}"
-        if not plugin.exists() or plugin.read_text() != script:  # another lab may be running it
-            plugin.write_text(script)
+        plugin.write_text(script)
         plugin.chmod(0o755)

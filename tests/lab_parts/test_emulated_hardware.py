@@ -95,8 +95,7 @@ def test_an_nvidia_upgrade_mismatches_until_the_reboot(machine):
 
 
 def test_gb10_reports_no_memory(machine):
-    config = {"vllm-cluster:platform": "nvidia", "vllm-cluster:container": {"image": "vllm-node-tf5"}}
-    answer = machine(hardware.profile_for(config)).run(
+    answer = machine(hardware.profile_for("nvidia", "vllm-node-tf5")).run(
         "nvidia-smi", "--query-gpu=name,memory.free", "--format=csv"
     )
     assert answer == "name, memory.free [MiB]\nNVIDIA GB10, [N/A]\n"

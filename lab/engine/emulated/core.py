@@ -11,9 +11,9 @@ from typing import NoReturn
 
 from lab.hardware.emulated import cards, state
 
-from . import devices, log, weights
+from . import devices, log, threads, weights
+from .errors import EngineError
 from .layout import Layout
-from .log import EngineError
 from .network import Channel, Message, check_interfaces
 
 
@@ -33,7 +33,7 @@ class Peer:
             raise EngineError(report["error"])
         if not report:
             raise EngineError("RuntimeError: [gloo/transport/tcp/pair.cc:553] Connection closed by peer")
-        log.background(self._listen)
+        threads.background(self._listen)
         return report
 
     def ask(self) -> int:
@@ -71,7 +71,7 @@ def run(channel: Channel, layout: Layout, count: int, spans_hosts: bool, name: s
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     faulthandler.enable()
     if not os.environ.get("LAB_ORPHAN"):
-        log.background(_end_with, os.getppid())
+        threads.background(_end_with, os.getppid())
     try:
         _answer(channel, layout, count, spans_hosts)
     except EngineError as error:
@@ -84,7 +84,7 @@ def run(channel: Channel, layout: Layout, count: int, spans_hosts: bool, name: s
         channel.send(error=f"ray.exceptions.RayTaskError: {error}" if layout.ray else summary)
         os._exit(1)
     if os.environ.get("LAB_ORPHAN") and not layout.ray:
-        log.hang()
+        threads.hang()
     os._exit(0)
 
 

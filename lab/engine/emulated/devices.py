@@ -5,7 +5,7 @@ import os
 from lab.hardware.emulated import cards, profiles, state
 
 from . import log
-from .log import EngineError
+from .errors import EngineError
 from .settings import PLATFORM
 
 

@@ -4,10 +4,10 @@ import os
 import socket
 from typing import NoReturn
 
-from . import core, log
+from . import core, log, threads
 from .core import Peer
+from .errors import EngineError
 from .layout import ENGINE, PARALLEL, Layout
-from .log import EngineError
 from .network import Channel, dial
 from .settings import seconds
 
@@ -59,7 +59,7 @@ def _admit(channel: Channel, layout: Layout, peers: list[Peer]) -> Peer | None:
     if ranks.stop > layout.world or any(set(ranks) & set(peer.ranks) for peer in peers):
         raise EngineError(f"RuntimeError: Message from engine with unexpected data parallel rank: {engine}")
     if hello["engine"] != layout.values(ENGINE):
-        log.hang()
+        threads.hang()
     return Peer(channel, ranks)
 
 
@@ -77,7 +77,7 @@ def follow(layout: Layout) -> NoReturn:
         raise EngineError("RuntimeError: Did not receive response from front-end process within 5 minutes")
     ranks = [layout.ranks.start, layout.ranks.stop]
     head.send(ranks=ranks, parallel=layout.values(PARALLEL), engine=layout.values(ENGINE))
-    log.background(_relay, head, local)
+    threads.background(_relay, head, local)
     _relay(local, head)
     raise EngineError("RuntimeError: Engine core proc died unexpectedly, shutting down.")
 

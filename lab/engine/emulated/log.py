@@ -1,16 +1,10 @@
 """Log lines and deaths in vLLM's format."""
 
 import os
-import threading
 import time
-from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 process = "APIServer"
-
-
-class EngineError(Exception):
-    """Its text is the last line of the real engine's traceback."""
 
 
 def raw(text: str) -> None:
@@ -38,12 +32,3 @@ def die(error: str) -> NoReturn:
     )
     raw("INFO:     Shutting down")
     os._exit(0)
-
-
-def hang() -> NoReturn:
-    while True:
-        time.sleep(3600)
-
-
-def background(function: Callable[..., object], *arguments: Any) -> None:
-    threading.Thread(target=function, args=arguments, daemon=True).start()

@@ -8,7 +8,7 @@ import threading
 import time
 from typing import Any
 
-from .log import EngineError
+from .errors import EngineError
 
 Message = dict[str, Any]
 RTM_NEWADDR, RTM_GETADDR, DUMP_REQUEST, IFA_LOCAL = 20, 22, 0x301, 2

@@ -12,7 +12,7 @@ import sys
 
 from lab.hardware.emulated import cards
 
-from . import devices, log, ray_client, ray_node
+from . import devices, log, ray_client, ray_node, threads
 from .ray_executor import DEVICE
 from .settings import PLATFORM
 
@@ -62,7 +62,7 @@ def _start(options: argparse.Namespace) -> None:
     cards.name_this_process("raylet")
     signal.signal(signal.SIGTERM, lambda *_: os._exit(1))
     if options.head:
-        log.background(ray_node.keep_table, socket.create_server((own, options.port)))
+        threads.background(ray_node.keep_table, socket.create_server((own, options.port)))
     head, listener = ray_node.join(address, own, _resources(options))
     os.makedirs(ray_client.session_file(""), exist_ok=True)
     for name in ("ray_current_cluster", f"raylet.{os.getpid()}"):

@@ -6,8 +6,8 @@ from typing import Any
 
 from . import log, ray_client
 from .core import Peer
+from .errors import EngineError
 from .layout import Layout
-from .log import EngineError
 from .network import dial
 from .ray_node import patience
 from .settings import PLATFORM

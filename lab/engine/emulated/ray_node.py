@@ -6,7 +6,7 @@ import socket
 import time
 from typing import Any, NoReturn
 
-from . import core, log, ray_client
+from . import core, log, ray_client, threads
 from .layout import Layout
 from .network import Channel
 from .settings import seconds
@@ -19,7 +19,7 @@ def patience() -> float:
 def keep_table(listener: socket.socket) -> NoReturn:
     table: list[dict[str, Any]] = []
     while True:
-        log.background(_attend, Channel(listener.accept()[0]), table)
+        threads.background(_attend, Channel(listener.accept()[0]), table)
 
 
 def _attend(channel: Channel, table: list[dict[str, Any]]) -> None:
@@ -55,7 +55,7 @@ def join(address: str, own: str, resources: dict[str, float]) -> tuple[Channel, 
 
 def run_raylet(head: Channel, listener: socket.socket) -> NoReturn:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    log.background(_send_heartbeats, head)
+    threads.background(_send_heartbeats, head)
     while True:
         driver = Channel(listener.accept()[0])
         if os.fork() == 0:

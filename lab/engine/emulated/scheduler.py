@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 
-from . import log
+from . import log, threads
 from .core import Peer
 from .layout import Layout
 from .settings import seconds
@@ -79,7 +79,7 @@ class Replica:
         for peer, step in [(peer, peer.ask()) for peer in self.peers]:
             while not peer.answered(step, POLL):
                 if self._patience is not None and time.monotonic() - started > self._patience:
-                    log.background(_die_shortly)
+                    threads.background(_die_shortly)
                     raise StepTimeoutError
                 watch()
 

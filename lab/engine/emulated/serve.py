@@ -11,10 +11,10 @@ from typing import Any
 
 from lab.hardware.emulated import state
 
-from . import group, log, ray_executor, weights
+from . import group, log, ray_executor, threads, weights
 from .core import Peer
+from .errors import EngineError
 from .layout import Layout
-from .log import EngineError
 from .scheduler import Replica
 from .settings import VERSION
 
@@ -53,7 +53,7 @@ def _lead(layout: Layout, context: int) -> None:
             "Expected value: all ranks are consistent."
         )
     for peer in peers if layout.ray else peers[:1]:
-        log.background(ray_executor.monitor if layout.ray else _die_with, peer)
+        threads.background(ray_executor.monitor if layout.ray else _die_with, peer)
     log.info(
         "kv_cache_utils.py:1316",
         f"GPU KV cache size: {4 * context:,} tokens\n"

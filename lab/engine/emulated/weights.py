@@ -6,9 +6,9 @@ import struct
 import time
 from typing import Any
 
-from . import log
+from . import log, threads
+from .errors import EngineError
 from .layout import Layout
-from .log import EngineError
 from .settings import PLATFORM, seconds, since
 
 
@@ -63,7 +63,7 @@ def load(layout: Layout) -> None:
     for done, shard in enumerate(shards):
         _progress(done, len(shards), duration)
         if done == len(shards) // 2 and failure == "stall":
-            log.hang()
+            threads.hang()
         _check_shard(os.path.join(layout.model, shard))
         time.sleep(duration / len(shards))
     if failure == "oom":
