@@ -32,8 +32,8 @@ def launch(rig: Rig, ray_pause: str = "") -> float:
     return starting + rig.until_answer()
 
 
-def restart_seconds(rig: Rig, rounds: int) -> float:
-    """The median of the engine's own restart. It leaves the hosts without containers."""
+def docker_restart_seconds(rig: Rig, rounds: int) -> float:
+    """The median outage of `docker restart`. It leaves the hosts without containers."""
     launch(rig)
     seconds = median(_restart(rig) for _ in range(rounds))
     for node in rig.plan.nodes:

@@ -14,22 +14,15 @@ class Client:
     def __init__(self, url: str, model: str) -> None:
         self._url, self._model = url, model
 
-    def complete(self, tokens: int = 1, seconds: float = 3, rank: int | None = None) -> bool:
+    def complete(self, tokens: int = 1, seconds: float = 3) -> bool:
         body = {"model": self._model, "prompt": "Once upon a time", "max_tokens": tokens, "ignore_eos": True}
-        headers = {"Content-Type": "application/json"} | (
-            {} if rank is None else {"X-data-parallel-rank": str(rank)}
-        )
+        headers = {"Content-Type": "application/json"}
         request = urllib.request.Request(f"{self._url}/completions", json.dumps(body).encode(), headers)
         try:
             with urllib.request.urlopen(request, timeout=seconds) as response:
                 return bool(json.load(response)["choices"])
         except (OSError, ValueError, http.client.HTTPException):
             return False
-
-    def ask(self, ranks: int) -> None:
-        sys.exit(
-            not all(self.complete(seconds=10, rank=rank if ranks > 1 else None) for rank in range(ranks))
-        )
 
     def wait(self) -> None:
         deadline = time.monotonic() + 600
@@ -60,9 +53,7 @@ class Client:
             results = [result for own in pool.map(keep_asking, range(clients)) for result in own]
         waits = [wait for wait, answered in results if answered]
         rate = len(waits) * tokens / (time.monotonic() - began)
-        print(
-            json.dumps({"latency": statistics.median(waits), "rate": rate, "lost": len(results) - len(waits)})
-        )
+        print(json.dumps({"latency": statistics.median(waits), "longest": max(waits), "rate": rate}))
 
 
 if __name__ == "__main__":

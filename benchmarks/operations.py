@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
+from lab.configs import Json, emulated_config, stack_config
+from lab.deployment import UP
+
 from . import bare, by_hand
 from .figures import Figure, at_most, margin, ratio
-from .rig import UP, Json, Rig, emulated_config, rig, shipped_config, timed
+from .rig import Rig, rig, timed
 
 # Each: the change, and what its error must name.
 _MISTAKES: dict[str, tuple[Json, str]] = {
@@ -22,14 +25,14 @@ _MISTAKES: dict[str, tuple[Json, str]] = {
 def measure(quick: bool) -> list[Figure]:
     rounds = 2 if quick else 5
     with rig(emulated_config()) as cpu:
-        own_restart = by_hand.restart_seconds(cpu, rounds)
+        docker_restart = by_hand.docker_restart_seconds(cpu, rounds)
         cpu.up()
         figures = [
             _unchanged(cpu, "CPU", rounds),
-            _flag_change(cpu, own_restart, rounds),
+            _flag_change(cpu, docker_restart, rounds),
             *_mistakes(cpu, rounds),
         ]
-    with rig(shipped_config("ascend")) as ascend:
+    with rig(stack_config("ascend")) as ascend:
         ascend.up()
         return [*figures, _unchanged(ascend, "2 x 8 NPUs", rounds)]
 
@@ -41,7 +44,7 @@ def _unchanged(rig: Rig, hosts: str, rounds: int) -> Figure:
     return ratio(f"unchanged up, {hosts}", ours, baseline, 2, f"against an empty program; median of {rounds}")
 
 
-def _flag_change(rig: Rig, own_restart: float, rounds: int) -> Figure:
+def _flag_change(rig: Rig, docker_restart: float, rounds: int) -> Figure:
     outages = []
     for seed in range(rounds):
         rig.configure(serve={"args": {"seed": seed}})
@@ -51,12 +54,10 @@ def _flag_change(rig: Rig, own_restart: float, rounds: int) -> Figure:
     method = (
         f"the longest gap between answers, against `docker restart` of plain containers; median of {rounds}"
     )
-    return margin("downtime of a flag change", median(outages), own_restart, 3, method)
+    return margin("downtime of a flag change", median(outages), docker_restart, 3, method)
 
 
 def _mistakes(rig: Rig, rounds: int) -> Iterator[Figure]:
-    good = rig.config
-
     def refused(words: str) -> None:
         done = rig.lab.run(UP)
         if done.returncode == 0 or words not in done.stdout + done.stderr:
@@ -66,10 +67,8 @@ def _mistakes(rig: Rig, rounds: int) -> Iterator[Figure]:
         for name, (change, words) in _MISTAKES.items():
             seconds = []
             for _ in range(min(rounds, 3)):
-                rig.configure(**change)
-                seconds.append(timed(partial(refused, words)))
-                rig.config = good
-                rig.configure()
+                with rig.configured(**change):
+                    seconds.append(timed(partial(refused, words)))
                 rig.up()
             yield at_most(
                 f"bad {name} to a named error", median(seconds), 15, "s", f"median of {len(seconds)}"

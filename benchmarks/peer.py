@@ -1,15 +1,16 @@
-"""Launch, relaunch and recovery on two emulated DGX Sparks. The baseline is sparkrun on the same hosts."""
+"""Launch, relaunch and recovery on two emulated DGX Sparks, against sparkrun. Each gets new hosts."""
 
-import json
 import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from lab.configs import emulated_config
+from lab.deployment import eventually
 from lab.errors import LabError
 
 from . import sparkrun
 from .figures import Figure
-from .rig import Rig, emulated_config, rig, timed, wait_for
+from .rig import Rig, rig, timed
 
 CONFIG = emulated_config() | {
     "platform": "nvidia",
@@ -22,8 +23,8 @@ RELAUNCH, DOWNTIME = "one changed flag, the command", "one changed flag, downtim
 RECOVERY = "serving again after a kill, with no operator"
 COMMON = (
     f"`pulumi up --yes --skip-preview` against sparkrun {sparkrun.VERSION}'s `run --offline`; one run, "
-    "tensor parallel 2, an emulated engine that starts in 2 s, image and weights in place; sparkrun's "
-    "recipe sets the network variables, since it finds no RDMA adapter on a lab host"
+    "tensor parallel 2, an emulated engine that starts in 2 s, new hosts with image and weights; "
+    "sparkrun's recipe sets the network variables, since it finds no RDMA adapter on a lab host"
 )
 METHODS = {
     TOKEN: "sparkrun probes the hardware, estimates memory, and starts the head and then the worker with a "
@@ -42,7 +43,7 @@ def measure(quick: bool) -> list[Figure]:
     patience = 20 if quick else 60
     with rig(CONFIG) as cluster:
         theirs, missing = _peer(cluster, patience)
-        _clear(cluster)
+    with rig(CONFIG) as cluster:
         ours = _course(cluster, cluster.up, 60)
     figures = []
     for name, method in METHODS.items():
@@ -66,18 +67,12 @@ def _peer(cluster: Rig, patience: int) -> tuple[Seconds, str]:
     return seconds, f"sparkrun did not recover in {patience} s"
 
 
-def _clear(cluster: Rig) -> None:
-    for host in cluster.lab.hosts:
-        cluster.lab.on(host, "docker ps --all --quiet | xargs --no-run-if-empty docker rm --force")
-    cluster.configure(serve=CONFIG["serve"])
-
-
-def _course(cluster: Rig, apply: Callable[[], None], patience: int) -> Seconds:
+def _course(cluster: Rig, apply: Callable[[], object], patience: int) -> Seconds:
     seconds = _launch(cluster, apply) | _relaunch(cluster, apply) | _recover(cluster, patience)
     return {name: round(value, 2) for name, value in seconds.items()}
 
 
-def _launch(cluster: Rig, apply: Callable[[], None]) -> Seconds:
+def _launch(cluster: Rig, apply: Callable[[], object]) -> Seconds:
     """The first token can come well before the command ends, so a client asks meanwhile."""
     client = cluster.lab.popen(cluster.client("wait"))
     with ThreadPoolExecutor() as pool:
@@ -91,14 +86,13 @@ def _launch(cluster: Rig, apply: Callable[[], None]) -> Seconds:
     return seconds
 
 
-def _relaunch(cluster: Rig, apply: Callable[[], None]) -> Seconds:
+def _relaunch(cluster: Rig, apply: Callable[[], object]) -> Seconds:
     cluster.configure(serve={"args": {"max-num-seqs": 24}})
     with cluster.traffic() as traffic:
         command = timed(apply)
         cluster.until_answer()
     for host in cluster.lab.hosts:
-        starts = cluster.lab.path(host, "/etc/lab/engine-starts.jsonl").read_text().splitlines()
-        if "24" not in json.loads(starts[-1])["argv"]:
+        if "24" not in cluster.starts(host)[-1]["argv"]:
             raise RuntimeError(f"{host}: the engine did not get the changed flag")
     return {RELAUNCH: command, DOWNTIME: traffic.outage}
 
@@ -108,10 +102,10 @@ def _recover(cluster: Rig, patience: int) -> Seconds:
     old = set(cluster.pids("worker", "vllm serve"))
 
     def serves_anew() -> bool:
-        return bool(set(cluster.pids("worker", "vllm serve")) - old) and cluster.ask()
+        return bool(set(cluster.pids("worker", "vllm serve")) - old) and cluster.every_rank_answers()
 
     cluster.kill_engine("worker")
     try:
-        return {RECOVERY: timed(lambda: wait_for(serves_anew, patience, every=0.2))}
+        return {RECOVERY: timed(lambda: eventually(serves_anew, patience, every=0.2))}
     except TimeoutError:
         return {}

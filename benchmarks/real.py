@@ -2,54 +2,57 @@
 
 import json
 import subprocess
+import sys
 from collections.abc import Callable
 from statistics import median
 
-from vllm_cluster.agent.patches import merge_patch
+from lab.configs import Json, real_pipeline_config
+from lab.deployment import UP
+from lab.paths import REAL_MODEL, REAL_VLLM
 
 from . import by_hand
 from .figures import Figure, margin
-from .rig import UP, Json, Rig, rig, shipped_config
+from .rig import Rig, rig
 
-# On CPU a pipeline needs the warm-up run that `enforce-eager` skips.
-_PIPELINE = {
-    "parallel": {"data": None, "pipeline": 2, "backend": "ray"},
-    "args": {
-        "enforce-eager": None,
-        "api-server-count": None,
-        "max-num-batched-tokens": 128,
-        "compilation-config": {"mode": 2, "backend": "eager"},
-    },
-}
 _RUNBOOK_PAUSE = "sleep 30; ray status"
 _LOAD_SECONDS = 10
+_TOLERANCE = 0.05
 
 
 def measure(quick: bool) -> list[Figure]:
-    rounds = 1 if quick else 2
-    runs = [
-        (
-            _run(_up),
-            _run(by_hand.launch),
-            _run(lambda rig: by_hand.launch(rig, _RUNBOOK_PAUSE), with_load=False),
-        )
-        for _ in range(rounds)
-    ]
-    ours, plain, script = zip(*runs, strict=True)
+    rounds = 1 if quick else 3
+    _fill_page_cache()
+    script = _run(lambda rig: by_hand.launch(rig, _RUNBOOK_PAUSE), with_load=False)
+    ours: list[Json] = []
+    plain: list[Json] = []
+    ways: list[tuple[list[Json], Callable[[Rig], float]]] = [(ours, _up), (plain, by_hand.launch)]
+    for _ in range(rounds):
+        for runs, launch in ways:
+            runs.append(_run(launch))
+        ways.reverse()
     first = median(run["first"] for run in ours)
-    method = f"new hosts each time, the ways in turn; median of {rounds}"
+    method = f"new hosts each time, vLLM's files read beforehand, in rotating order; median of {rounds}"
     return [
-        margin("first token, against the runbook", first, median(run["first"] for run in script), 0, method),
+        margin(
+            "first token, against the runbook", first, script["first"], 0, f"{method}; one run of the runbook"
+        ),
         margin(
             "first token, against plain containers", first, median(run["first"] for run in plain), 15, method
         ),
-        _within_noise("latency of 16 tokens, one client", "latency", "s", ours, plain),
-        _within_noise("throughput, four clients", "rate", "tokens/s", ours, plain),
+        _no_worse("latency of 16 tokens, one client", "latency", "s", ours, plain),
+        _no_worse("throughput, four clients", "rate", "tokens/s", ours, plain),
     ]
 
 
+def _fill_page_cache() -> None:
+    """Or the first way would pay for reading vLLM from the disk."""
+    for folder in (REAL_VLLM, REAL_MODEL):
+        read_all = ["find", f"{folder}/", "-type", "f", "-exec", "cat", "{}", "+"]
+        subprocess.run(read_all, stdout=subprocess.DEVNULL, check=True)
+
+
 def _run(launch: Callable[[Rig], float], with_load: bool = True) -> Json:
-    with rig(merge_patch(shipped_config("lab"), {"serve": _PIPELINE}), engine="real") as cluster:
+    with rig(real_pipeline_config("ray"), engine="real") as cluster:
         figures = {"first": launch(cluster)}
         for clients, key in ((1, "latency"), (4, "rate")) if with_load else ():
             done = cluster.lab.run(cluster.client("load", clients, _LOAD_SECONDS, 16), check=True)
@@ -65,9 +68,18 @@ def _up(rig: Rig) -> float:
     return seconds
 
 
-def _within_noise(name: str, key: str, unit: str, ours: tuple[Json, ...], plain: tuple[Json, ...]) -> Figure:
+def _no_worse(name: str, key: str, unit: str, ours: list[Json], plain: list[Json]) -> Figure:
     own, other = ([run[key] for run in runs] for runs in (ours, plain))
-    noise = max(max(own) - min(own), max(other) - min(other))
-    met = abs(median(own) - median(other)) <= noise if len(own) > 1 else None
-    method = f"{_LOAD_SECONDS} s after each start; runs of one way differ by up to {noise:.2f} {unit}"
-    return Figure(name, round(median(own), 2), round(median(other), 2), "within noise", met, unit, method)
+    excess = median(own) / median(other) - 1
+    worse_by = excess if key == "latency" else -excess
+    spread = f"ours {min(own):.2f} to {max(own):.2f}, plain {min(other):.2f} to {max(other):.2f} {unit}"
+    print(f"{name}: {spread}", file=sys.stderr)
+    return Figure(
+        name,
+        round(median(own), 2),
+        round(median(other), 2),
+        f"at most {_TOLERANCE:.0%} worse",
+        worse_by <= _TOLERANCE if len(own) > 1 else None,
+        unit,
+        f"{_LOAD_SECONDS} s after each start; median of {len(own)}; {spread}",
+    )

@@ -5,18 +5,21 @@ import time
 from collections.abc import Callable
 from statistics import median
 
+from lab.configs import emulated_config
+from lab.deployment import eventually
+
 from . import by_hand
 from .figures import Figure, at_most, margin
-from .rig import Rig, emulated_config, rig, timed, wait_for
+from .rig import Rig, rig
 
 
 def measure(quick: bool) -> list[Figure]:
     rounds = 1 if quick else 5
     with rig(emulated_config()) as cluster:
-        own_start = by_hand.restart_seconds(cluster, rounds)
+        docker_restart = by_hand.docker_restart_seconds(cluster, rounds)
         cluster.up()
-        kills = [_heal(cluster, lambda: cluster.kill_engine("worker")) for _ in range(rounds)]
-        cuts = [_heal(cluster, lambda: cluster.lab.crash("worker"), boot=True) for _ in range(min(rounds, 3))]
+        kills = [_kill(cluster) for _ in range(rounds)]
+        cuts = [_power_cut(cluster) for _ in range(min(rounds, 3))]
         memory, processor = _idle_cost(cluster, 15 if quick else 60)
     against = "against `docker restart` of plain containers"
     return [
@@ -25,14 +28,18 @@ def measure(quick: bool) -> list[Figure]:
         ),
         at_most("a power cut is noticed", median(cut[0] for cut in cuts), 15, "s", f"median of {len(cuts)}"),
         margin(
-            "serving again after a kill", median(map(sum, kills)), own_start, 5, f"from the kill, {against}"
+            "downtime after a kill",
+            median(kill[1] for kill in kills),
+            docker_restart,
+            5,
+            f"the longest gap between a client's answers, {against}",
         ),
         margin(
-            "serving again after a power cut",
+            "serving again after a power cut, from Docker's start",
             median(cut[1] for cut in cuts),
-            own_start,
+            docker_restart,
             5,
-            f"from boot, {against}",
+            f"from when the booted host's Docker is up until a client is answered again, {against}",
         ),
         at_most(
             "the supervisor's memory", memory, 30, "MiB", "resident size on the head, after those faults"
@@ -43,21 +50,35 @@ def measure(quick: bool) -> list[Figure]:
     ]
 
 
-def _heal(rig: Rig, fault: Callable[[], None], boot: bool = False) -> tuple[float, float]:
-    """Seconds until the head counts a restart, and from then, or from the boot, until it serves."""
-    restarts = rig.group()["restarts"]
+def _kill(rig: Rig) -> tuple[float, float]:
+    """Seconds until it is noticed, and without an answer."""
+    with rig.traffic() as traffic:
+        noticing = _until_noticed(rig, rig.kill_engine)
+        _await_healing(rig)
+    return noticing, traffic.outage
 
-    def noticed() -> None:
-        fault()
-        wait_for(lambda: rig.group().get("restarts") == restarts + 1)
 
-    noticing = timed(noticed)
-    if boot:
+def _power_cut(rig: Rig) -> tuple[float, float]:
+    """Seconds until it is noticed, and from the end of the boot, when Docker is up, until answers resume."""
+    with rig.traffic() as traffic:
+        noticing = _until_noticed(rig, rig.lab.crash)
         rig.lab.boot("worker")
-    healing = timed(lambda: wait_for(lambda: rig.group().get("phase") == "serving"))
-    if not rig.ask():
+        docker_is_up = time.monotonic()
+        _await_healing(rig)
+    return noticing, traffic.resumed - docker_is_up
+
+
+def _until_noticed(rig: Rig, fault: Callable[[str], None]) -> float:
+    restarts, began = rig.group()["restarts"], time.monotonic()
+    fault("worker")
+    eventually(lambda: rig.group().get("restarts") == restarts + 1, every=0.05)
+    return time.monotonic() - began
+
+
+def _await_healing(rig: Rig) -> None:
+    eventually(lambda: rig.phase() == "serving")
+    if not rig.every_rank_answers():
         raise RuntimeError("the group says that it serves, and does not")
-    return noticing, healing
 
 
 def _idle_cost(rig: Rig, seconds: int) -> tuple[float, float]:

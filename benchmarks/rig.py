@@ -11,16 +11,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import yaml
+from lab import LabError
+from lab.configs import Json
+from lab.deployment import Deployment, deployed
 
-from lab import Lab
-from lab.paths import CHECKOUT
-from vllm_cluster.agent.patches import merge_patch
-from vllm_cluster.plan import Plan, build_plan, cluster_id
-from vllm_cluster.spec import PROJECT, parse_spec
-
-Json = dict[str, Any]
-UP = ["pulumi", "up", "--yes", "--skip-preview", "--non-interactive"]
 STACK = "bench"
 _CLIENT = Path(__file__).with_name("client.py")
 
@@ -29,34 +23,6 @@ def timed(work: Callable[[], object]) -> float:
     began = time.monotonic()
     work()
     return time.monotonic() - began
-
-
-def wait_for(condition: Callable[[], object], seconds: float = 300, every: float = 0.05) -> None:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"nothing came of {seconds} s of waiting")
-        time.sleep(every)
-
-
-def emulated_config(count: int = 2) -> Json:
-    """One replica on each CPU host. The emulated engine starts in 2 s."""
-    names = ["head", "worker", *(f"worker{index}" for index in range(2, count))]
-    return {
-        "platform": "cpu",
-        "ssh": {"user": "root"},
-        "hosts": [
-            {"name": name, "address": f"192.0.2.{11 + index}"} for index, name in enumerate(names[:count])
-        ],
-        "container": {"image": "vllm-cluster-lab:cpu"},
-        "model": {"path": "/models/small"},
-        "serve": {"parallel": {"data": count}},
-    }
-
-
-def shipped_config(name: str) -> Json:
-    entries = yaml.safe_load((CHECKOUT / f"Pulumi.{name}.yaml").read_text())["config"]
-    return {key.partition(":")[2]: value for key, value in entries.items()}
 
 
 @dataclass
@@ -71,28 +37,26 @@ class Traffic:
 
     @property
     def outage(self) -> float:
+        """The longest gap between answers."""
+        self._require_service_at_both_ends()
         times = [when for when, answered in self.answers if answered]
         return max(later - earlier for earlier, later in pairwise(times))
 
-
-class Rig:
-    def __init__(self, lab: Lab, config: Json) -> None:
-        self.lab, self.config = lab, config
-
     @property
-    def plan(self) -> Plan:
-        return build_plan(parse_spec(self.config), cluster_id(PROJECT, STACK))
+    def resumed(self) -> float:
+        """When the first answer came after the last lost request, by `time.monotonic`."""
+        self._require_service_at_both_ends()
+        after_losses = [when for (_, answered), (when, _) in pairwise(self.answers) if not answered]
+        if not after_losses:
+            raise LabError("No request was lost, so the client saw no outage.")
+        return after_losses[-1]
 
-    def configure(self, **sections: Any) -> None:
-        self.config = merge_patch(self.config, sections)
-        _write_stack(self.lab.project, self.config)
+    def _require_service_at_both_ends(self) -> None:
+        if len(self.answers) < 2 or not (self.answers[0][1] and self.answers[-1][1]):
+            raise LabError("The client's first or last request was lost, so the outage has no known length.")
 
-    def up(self) -> None:
-        self.lab.run(UP, check=True, timeout=900)
 
-    def destroy(self) -> None:
-        self.lab.run(["pulumi", "destroy", "--yes", "--skip-preview"], check=True)
-
+class Rig(Deployment):
     def client(self, verb: str, *arguments: object) -> list[str]:
         plan = self.plan
         return [
@@ -104,9 +68,6 @@ class Rig:
             plan.spec.model.served_name,
             *map(str, arguments),
         ]
-
-    def ask(self) -> bool:
-        return self.lab.run(self.client("ask", self.plan.spec.serve.parallel.data)).returncode == 0
 
     def until_answer(self) -> float:
         return timed(lambda: self.lab.run(self.client("wait"), check=True, timeout=900))
@@ -121,33 +82,11 @@ class Rig:
         time.sleep(1)
         traffic.answers = json.loads(client.communicate()[0])
 
-    def pids(self, host: str, pattern: str) -> list[str]:
-        listing = self.lab.on(host, ["ps", "-eo", "pid=,args="]).stdout.splitlines()
-        return [line.split()[0] for line in listing if pattern in line]
-
-    def kill_engine(self, host: str) -> None:
-        self.lab.on(host, ["kill", "-9", (self.pids(host, "vllm serve") or self.pids(host, "ray start"))[0]])
-
-    def group(self) -> Json:
-        """What the head's supervisor says, or nothing while it boots."""
-        try:
-            return dict(
-                json.loads(self.lab.path("head", f"{self.plan.head.folder}/status.json").read_text())["group"]
-            )
-        except (OSError, ValueError, TypeError):
-            return {}
-
 
 @contextmanager
 def rig(config: Json, **options: Any) -> Iterator[Rig]:
-    with tempfile.TemporaryDirectory(prefix="bench-") as temporary:
-        stack_file = _write_stack(Path(temporary), config)
-        with Lab.up(stack_file, directory=Path(temporary, "lab"), **options) as lab:
-            yield Rig(lab, config)
-
-
-def _write_stack(folder: Path, config: Json) -> Path:
-    path = folder / f"Pulumi.{STACK}.yaml"
-    kept = yaml.safe_load(path.read_text()) if path.exists() else {}
-    path.write_text(yaml.safe_dump(kept | {"config": {f"{PROJECT}:{key}": config[key] for key in config}}))
-    return path
+    with (
+        tempfile.TemporaryDirectory(prefix="bench-") as folder,
+        deployed(Rig, config, Path(folder), STACK, **options) as cluster,
+    ):
+        yield cluster

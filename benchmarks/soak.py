@@ -5,16 +5,14 @@ import random
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from lab.configs import PARALLEL, emulated_config
+from lab.disruptions import DISRUPTIONS
+
 from .figures import Figure, at_most
-from .rig import Json, Rig, emulated_config, rig, wait_for
+from .rig import Rig, rig
 
 SEED = 6
 _HOSTS = ["head", "worker"]
-_MODES: list[Json] = [
-    {"data": 2},
-    {"data": None, "pipeline": 2},
-    {"data": None, "pipeline": 2, "backend": "ray"},
-]
 _WATCHFUL = {"probe": 1, "hang": 5}
 
 
@@ -42,14 +40,13 @@ def measure(quick: bool) -> list[Figure]:
 
 def soak(faults: int) -> tuple[int, int]:
     chance, recoveries, strays = random.Random(SEED), 0, 0
-    with rig(emulated_config()) as cluster:
-        for index, parallel in enumerate(_MODES):
-            env = {"LAB_ORPHAN": 1, "LAB_START_SECONDS": 0.5}
-            cluster.configure(serve={"parallel": parallel, "timeouts": _WATCHFUL, "env": env})
+    with rig(emulated_config(start_seconds=0.5)) as cluster:
+        for index, parallel in enumerate(PARALLEL.values()):
+            cluster.configure(serve={"parallel": parallel, "timeouts": _WATCHFUL, "env": {"LAB_ORPHAN": 1}})
             cluster.up()
             expected = _processes(cluster)
-            for _ in range(index, faults, len(_MODES)):
-                recoveries += _heals(cluster, chance.choice(_FAULTS), chance.choice(_HOSTS))
+            for _ in range(index, faults, len(PARALLEL)):
+                recoveries += _heals(cluster, chance.choice([*DISRUPTIONS.values()]), chance.choice(_HOSTS))
             strays += abs(_processes(cluster) - expected)
     return recoveries, strays
 
@@ -62,54 +59,23 @@ def under_load(seconds: int) -> int:
         )
         cluster.up()
         done = cluster.lab.run(cluster.client("load", 64, seconds, 20), check=True, timeout=seconds + 300)
-        if json.loads(done.stdout)["latency"] < _WATCHFUL["hang"]:
+        # The last of the first 64 requests, of 1 s each on 8 slots, takes at least 8 s on any machine.
+        if json.loads(done.stdout)["longest"] < _WATCHFUL["hang"]:
             raise RuntimeError("the load did not saturate the engine")
         return int(cluster.group()["restarts"])
 
 
 def _heals(rig: Rig, fault: Callable[[Rig, str], None], host: str) -> bool:
-    starts = _starts(rig)
+    starts = len(rig.starts())
     fault(rig, host)
     try:
-        wait_for(lambda: _starts(rig) > starts and rig.group().get("phase") == "serving", 120, every=0.2)
+        rig.await_serving(starts + 1)
     except TimeoutError:
         return False
-    return rig.ask()
-
-
-def _starts(rig: Rig) -> int:
-    return rig.lab.path("head", "/etc/lab/engine-starts.jsonl").read_text().count("\n")
+    return rig.every_rank_answers()
 
 
 def _processes(rig: Rig) -> int:
     """All that the containers hold, zombies too."""
     top = ["sh", "-c", 'for id in $(docker ps -q); do docker top "$id" -eo pid; done']
     return sum(len(rig.lab.on(host, top).stdout.splitlines()) for host in _HOSTS)
-
-
-def _reboot(rig: Rig, *hosts: str) -> None:
-    for host in hosts:
-        rig.lab.crash(host)
-    for host in hosts:
-        rig.lab.boot(host)
-
-
-def _partition(rig: Rig, host: str) -> None:
-    rig.lab.fault(host, "partition")
-    wait_for(lambda: rig.group().get("phase") != "serving", every=0.2)
-    rig.lab.mend(host, "partition")
-
-
-def _kill_container(rig: Rig, host: str) -> None:
-    rig.lab.on(host, ["kill", "-9", *rig.pids(host, ".pyz supervise")])
-
-
-_FAULTS: list[Callable[[Rig, str], None]] = [
-    Rig.kill_engine,
-    _kill_container,
-    lambda rig, host: rig.lab.fault(host, "docker-restart"),
-    lambda rig, host: rig.lab.fault(host, "engine-hang"),
-    _reboot,
-    lambda rig, host: _reboot(rig, host, *(other for other in _HOSTS if other != host)),
-    _partition,
-]

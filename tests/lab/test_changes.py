@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.deployment import eventually
+from lab.deployment import eventually
 from tests.support import quick_config
 
 pytestmark = pytest.mark.lab
@@ -29,11 +29,8 @@ def cluster(running):
 
 
 def fails_with(cluster, **sections):
-    good = cluster.config
-    cluster.configure(**sections)
-    printed = cluster.up_fails()
-    cluster.replace_config(good)
-    return printed
+    with cluster.configured(**sections):
+        return cluster.up_fails()
 
 
 def test_a_changed_flag_shows_old_and_new_and_keeps_the_containers(cluster):
@@ -85,9 +82,9 @@ def test_a_revision_that_fails_is_diagnosed_and_rolled_back(cluster):
 def test_a_stalled_start_fails_with_the_stacks_saved(cluster):
     starts = len(cluster.starts())
 
-    printed = fails_with(cluster, serve={"env": {"LAB_FAIL_START": "stall"}, "timeouts": {"stall": 3}})
+    printed = fails_with(cluster, serve={"env": {"LAB_FAIL_START": "stall"}, "timeouts": {"stall": 6}})
 
-    assert "no progress for 3 s" in printed
+    assert "no progress for 6 s" in printed
     assert "[stalled-shard-load]" in printed
     assert "most recent call first" in cluster.file("worker", "logs/engine.log").read_text()
     cluster.serves_again(starts + 2)
@@ -128,12 +125,16 @@ def test_a_planned_stop_waits_for_running_requests(cluster):
     cluster.configure(serve={"env": {"LAB_TOKEN_SECONDS": 0.05}})
     cluster.up()
     starts = len(cluster.starts())
-    request = cluster.lab.popen(cluster.curl_argv("prefill 8", seconds=60), stdout=subprocess.PIPE)
+    request = cluster.lab.popen(cluster.curl_argv("prefill 10", seconds=60), stdout=subprocess.PIPE)
     metrics = ["curl", "-s", f"{cluster.plan.origin}/metrics"]
-    eventually(lambda: re.search(r"num_requests_running\{.*\} 1", cluster.lab.run(metrics).stdout))
+    # Only a long prefill fills the cache, while the supervisor's probes count as running requests too.
+    eventually(lambda: re.search(r"kv_cache_usage_perc\{.*\} 0\.0*[1-9]", cluster.lab.run(metrics).stdout))
 
-    assert cluster.cli("restart").returncode == 0
+    restart = cluster.lab.popen(["vllm-cluster", "restart", "--stack", cluster.stack])
 
+    eventually(lambda: cluster.phase() == "draining" or restart.poll() is not None, every=0.1)
+    assert (cluster.phase(), request.poll()) == ("draining", None)
+    assert restart.wait() == 0
     assert json.loads(request.communicate()[0])["choices"][0]["message"]["content"]
     assert len(cluster.starts()) == starts + 1
 

@@ -5,8 +5,9 @@ import json
 
 import pytest
 
-from tests.deployment import eventually, faults, output_of
-from tests.support import stack_config
+from lab.configs import stack_config
+from lab.deployment import eventually, output_of
+from tests.deployment import faults
 
 pytestmark = pytest.mark.lab
 
@@ -56,18 +57,6 @@ def said(text, host, check):
     return " ".join(line for line in lines if line.startswith(f"{host}: ") and line.endswith(f"[{check}]"))
 
 
-def refused(cluster, step="checks"):
-    done = cluster.step(step)
-    assert done.returncode == 1 and "Traceback" not in done.stderr, output_of(done)
-    return done
-
-
-def passed(cluster, step="checks"):
-    done = cluster.step(step)
-    assert done.returncode == 0, output_of(done)
-    return done
-
-
 def test_the_command_needs_nothing_on_the_hosts_and_leaves_nothing(ascend):
     ascend.configure(stateDir="/var/lib/never-made")
     done = ascend.cli("check", "--json")
@@ -104,7 +93,7 @@ def test_one_run_reports_every_fault_of_cards_and_fabric(ascend):
         "worker card-missing 7",
     ]
     with faults(ascend, *on_head, *on_worker):
-        text = refused(ascend).stderr
+        text = ascend.step_refuses("checks").stderr
     assert "NPU 2 is held by process" in said(text, "head", "cards-free")
     assert "(train.py). Free: 0, 1, 4, 5, 6, 7." in said(text, "head", "cards-free")
     assert "NPU 3 reports health Alarm" in said(text, "head", "cards-healthy")
@@ -129,7 +118,7 @@ def test_one_run_reports_every_fault_of_hosts_and_network(ascend):
         container(ascend, "head", "by-hand", LISTEN.format(60000)),
     ):
         eventually(lambda: is_listening(ascend, "head", 60000))
-        done = refused(ascend)
+        done = ascend.step_refuses("checks")
         assert "by-hand" in ascend.containers("head")
     text = done.stderr
     assert "is 1400, and head's is 1500" in said(text, "worker", "mtu")
@@ -147,9 +136,9 @@ def test_one_run_reports_every_fault_of_hosts_and_network(ascend):
 def test_what_working_clusters_lack_only_warns_and_a_waiver_is_for_its_host(ascend):
     ascend.configure(checks={"waive": ["worker:npu-link", "npu-lnk"]})
     with faults(ascend, "head no-lldp", "head no-gateway", "worker link-down 5"):
-        warnings = passed(ascend).stdout
+        warnings = ascend.step_passes("checks").stdout
         with faults(ascend, "head link-down 1"):
-            assert "NPU 1 link is DOWN" in refused(ascend).stderr
+            assert "NPU 1 link is DOWN" in ascend.step_refuses("checks").stderr
     for check in ("npu-lldp", "npu-gateway", "npu-netdetect"):
         assert "NPU 0, 1, 2, 3, 4, 5, 6, 7" in said(warnings, "head", check)
     assert "Did you mean `npu-link`?" in warnings
@@ -162,9 +151,11 @@ def test_a_wrong_address_an_old_driver_and_another_stacks_claim(ascend):
     claim = ascend.lab.path("head", "/var/lib/vllm-cluster/other/claim.json")
     claim.parent.mkdir(parents=True)
     claim.write_text(json.dumps({"cards": [7], "ports": []}))
-    with faults(ascend, "worker driver-version 24.1.rc3"):
-        text = refused(ascend).stderr
-    claim.unlink()
+    try:
+        with faults(ascend, "worker driver-version 24.1.rc3"):
+            text = ascend.step_refuses("checks").stderr
+    finally:
+        claim.unlink()
     assert "192.0.2.99 is on none of its NICs. It has 192.0.2.12" in said(text, "worker", "cluster-address")
     assert "add `install` to driver.allow" in said(text, "worker", "driver-version")
     assert "needs driver 25.0.RC1 or later" in said(text, "worker", "image-driver")
@@ -174,10 +165,10 @@ def test_a_wrong_address_an_old_driver_and_another_stacks_claim(ascend):
 def test_a_user_without_sudo_is_told_what_sudoers_needs(ascend):
     ascend.configure(ssh={"user": "ops"})
     with faults(ascend, "head tls-on"):
-        text = refused(ascend).stderr
+        text = ascend.step_refuses("checks").stderr
         assert "`ops ALL=(root) NOPASSWD: /usr/bin/hccn_tool`" in said(text, "head", "root")
         ascend.configure(ssh={"user": "admin"})
-        assert "head: turned TLS off" in passed(ascend, "fabric").stderr
+        assert "head: turned TLS off" in ascend.step_passes("fabric").stderr
 
 
 def test_the_tls_switch_is_made_the_same_and_then_left_alone(ascend):
@@ -186,29 +177,29 @@ def test_the_tls_switch_is_made_the_same_and_then_left_alone(ascend):
     def switches(host):
         return {ascend.lab.path(host, f"/etc/lab/npu/{card}/tls").read_text().strip() for card in range(8)}
 
-    passed(ascend, "fabric")
+    ascend.step_passes("fabric")
     ascend.lab.fault("worker", "tls-on", "3")
     with faults(ascend, "worker tls-stuck"):
-        assert "NPU 3 did not take its new TLS switch" in refused(ascend, "fabric").stderr
-    assert passed(ascend, "fabric").stderr == "worker: turned TLS off on NPU 3\n"
-    assert output_of(passed(ascend, "fabric")) == ""
+        assert "NPU 3 did not take its new TLS switch" in ascend.step_refuses("fabric").stderr
+    assert ascend.step_passes("fabric").stderr == "worker: turned TLS off on NPU 3\n"
+    assert output_of(ascend.step_passes("fabric")) == ""
     assert switches("head") == switches("worker") == {"0"}
 
     ascend.configure(fabric=None)
     ascend.lab.fault("head", "tls-on", "0")
-    passed(ascend, "fabric")
+    ascend.step_passes("fabric")
     assert switches("head") == switches("worker") == {"1"}
 
 
 def test_a_healthy_nvidia_pair_has_no_findings(nvidia):
-    assert output_of(passed(nvidia)) == ""
+    assert output_of(nvidia.step_passes("checks")) == ""
 
 
 def test_one_run_reports_every_nvidia_fault(nvidia):
     """Also the reports fabric-manager and rdma-silent-socket."""
     on_head = ["head fabric-manager-stopped", "head rdma-down", "head card-busy 4", "head card-alarm 1"]
     with faults(nvidia, *on_head, "worker driver-mismatch", "worker no-toolkit"):
-        text = refused(nvidia).stderr
+        text = nvidia.step_refuses("checks").stderr
     assert "error 802" in said(text, "head", "fabric-manager")
     assert "no RDMA adapter is active" in said(text, "head", "rdma")
     assert "GPU 4 is held by process" in said(text, "head", "cards-free")
@@ -219,7 +210,7 @@ def test_one_run_reports_every_nvidia_fault(nvidia):
 
 def test_fabric_manager_of_another_version_and_a_stopped_docker(nvidia):
     with faults(nvidia, "head fabric-manager-version 550.90.07", "worker docker-stopped"):
-        text = refused(nvidia).stderr
+        text = nvidia.step_refuses("checks").stderr
     assert "differs from the driver" in said(text, "head", "fabric-manager")
     assert "systemctl start docker" in said(text, "worker", "docker")
 
@@ -229,6 +220,6 @@ def test_only_a_container_named_in_take_over_may_hold_a_port(nvidia, user):
     nvidia.configure(ssh={"user": user})
     with container(nvidia, "head", "by-hand", LISTEN.format(80)):
         eventually(lambda: is_listening(nvidia, "head", 80))
-        assert "port 80 is in use" in said(refused(nvidia).stderr, "head", "ports-free")
+        assert "port 80 is in use" in said(nvidia.step_refuses("checks").stderr, "head", "ports-free")
         nvidia.configure(container={"takeOver": ["by-hand"]})
-        assert output_of(passed(nvidia)) == ""
+        assert output_of(nvidia.step_passes("checks")) == ""

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from tests.deployment import eventually
+from lab.deployment import eventually
 from tests.support import quick_config
 from vllm_cluster.spec import load_stack_file
 
@@ -65,10 +65,11 @@ def test_bench(cluster):
 def test_bench_without_vllms_own(cluster):
     inside = ["docker", "exec", cluster.plan.head.container["name"]]
     cluster.lab.on("head", [*inside, "mv", "/usr/local/bin/vllm", "/vllm"])
+    try:
+        done = cluster.cli("bench", "--concurrency", "2", "--output-tokens", "4", "--json")
+    finally:
+        cluster.lab.on("head", [*inside, "mv", "/vllm", "/usr/local/bin/vllm"])
 
-    done = cluster.cli("bench", "--concurrency", "2", "--output-tokens", "4", "--json")
-
-    cluster.lab.on("head", [*inside, "mv", "/vllm", "/usr/local/bin/vllm"])
     [row] = json.loads(done.stdout)
     assert row["tool"] == "vllm-cluster" and row["tokens_per_second"] > 0
 

@@ -1,17 +1,16 @@
 """Downloads with the hubs' real clients, from a hub inside the lab."""
 
-import json
 import re
 import shutil
 import subprocess
 
 import pytest
 
+from lab.configs import stack_config
+from lab.deployment import eventually, output_of
 from lab.hubs import ModelHub
+from lab.models import write_shard
 from lab.paths import REAL_MODEL
-from tests.deployment import eventually, output_of
-from tests.support import stack_config
-from vllm_cluster.plan.requests.weights import request
 
 pytestmark = [
     pytest.mark.lab,
@@ -36,11 +35,8 @@ def small(tmp_path_factory):
     (folder / "notes").mkdir()
     (folder / "notes/card.md").write_text("A small model.")
     (folder / "config.json").write_text("{}")
-    header = json.dumps({"w": {"data_offsets": [0, 3 << 20]}}).encode()
     for name in (SHARD, SHARD.replace("00001", "00002")):
-        (folder / name).write_bytes(
-            len(header).to_bytes(8, "little") + header + name[10].encode() * (3 << 20)
-        )
+        write_shard(folder / name, 3 << 20, [name[10].encode() * (3 << 20)])
     return folder
 
 
@@ -74,16 +70,13 @@ def assert_everywhere(c, original):
 
 
 def staged(c):
-    done = c.step("weights", LOGIN)
-    assert done.returncode == 0, output_of(done)
-    assert TOKEN not in output_of(done)
-    return output_of(done)
+    output = output_of(c.step_passes("weights", LOGIN))
+    assert TOKEN not in output
+    return output
 
 
 def refused(c, env=LOGIN):
-    done = c.step("weights", env)
-    assert done.returncode == 1 and "Traceback" not in done.stderr, output_of(done)
-    return output_of(done)
+    return output_of(c.step_refuses("weights", env))
 
 
 def assert_no_token(c):
@@ -119,11 +112,7 @@ def test_a_lost_shard_is_fetched_alone(c, hub, small):
 
 def test_a_cut_download_ends_its_container_and_resumes(c, hub, small):
     hub.misbehave(stall=SHARD)
-    for node in c.plan.nodes:
-        c.lab.on(node.name, ["install", "-d", "-o", "ops", node.folder])
-    step = c.lab.popen(["python", "-m", "vllm_cluster.steps", "weights"], LOGIN, stdin=subprocess.PIPE)
-    step.stdin.write(json.dumps(request(c.plan)).encode())
-    step.stdin.close()
+    step = c.start_step("weights", LOGIN)
     other = SHARD.replace("00001", "00002")
     eventually(lambda: list(folder(c, "head").rglob(other)))
     assert TOKEN not in c.lab.on("head", "ps axeww; docker inspect $(docker ps -q)").stdout

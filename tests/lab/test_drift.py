@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.deployment import eventually
-from tests.support import stack_config
+from lab.configs import stack_config
+from lab.deployment import eventually
+from tests.deployment import faults
 
 pytestmark = pytest.mark.lab
 
@@ -74,11 +75,9 @@ def test_drift_is_shown_and_repaired(cluster, name):
 def test_the_supervisor_corrects_the_tls_switch_and_waits_for_a_sick_card(cluster):
     starts = len(cluster.starts())
     cluster.lab.fault("worker", "tls-on")
-    cluster.lab.fault("worker", "card-alarm", 3)
-    cluster.kill_engine("head")
-
-    eventually(lambda: "Alarm" in cluster.group()["detail"])
-    cluster.lab.mend("worker", "card-alarm", 3)
+    with faults(cluster, "worker card-alarm 3"):
+        cluster.kill_engine("head")
+        eventually(lambda: "Alarm" in cluster.group().get("detail", ""))
 
     cluster.serves_again(starts + 1)
     assert "switch[0]" in cluster.lab.on("worker", "hccn_tool -i 2 -tls -g").stdout
@@ -87,31 +86,28 @@ def test_the_supervisor_corrects_the_tls_switch_and_waits_for_a_sick_card(cluste
 def test_devices_that_appear_late_in_a_boot_are_waited_for(cluster):
     starts = len(cluster.starts())
     cluster.lab.fault("worker", "late-devices", 6)
-    cluster.lab.crash("worker")
-    cluster.lab.boot("worker")
+    cluster.power_cycle("worker")
 
     cluster.serves_again(starts + 1)
 
 
 def test_an_unreachable_host_is_reported_and_is_no_drift(cluster):
     starts = len(cluster.starts())
-    cluster.lab.fault("worker", "partition")
 
-    assert "worker: not reachable over SSH" in cluster.unchanged()
-    assert "worker: not reachable over SSH" in cluster.up_fails()
+    with faults(cluster, "worker partition"):
+        assert "worker: not reachable over SSH" in cluster.unchanged()
+        assert "worker: not reachable over SSH" in cluster.up_fails()
 
-    cluster.lab.mend("worker", "partition")
     cluster.serves_again(starts + 1)
 
 
 def test_without_observation_a_preview_needs_no_key_and_shows_no_diff(cluster):
-    cluster.configure(observe=False)
     key = cluster.lab.ssh_dir / "id_ed25519"
     hidden = key.rename(key.with_name("hidden"))
+    try:
+        with cluster.configured(observe=False):
+            assert "SSH" not in cluster.unchanged()
+    finally:
+        hidden.rename(key)
 
-    printed = cluster.unchanged()
-
-    hidden.rename(key)
-    assert "SSH" not in printed
-    cluster.configure(observe=None)
     cluster.unchanged()

@@ -4,12 +4,14 @@ import json
 
 import pytest
 
-from tests.deployment import eventually
-from tests.support import PARALLEL, quick_config
+from lab.configs import PARALLEL
+from lab.deployment import eventually
+from lab.disruptions import DISRUPTIONS
+from tests.support import quick_config
 
 pytestmark = pytest.mark.lab
 
-WATCHFUL = {"probe": 1, "hang": 4}
+WATCHFUL = {"probe": 1, "hang": 6}
 
 
 def config_for(mode):
@@ -20,19 +22,6 @@ def config_for(mode):
     return quick_config(serve=serve | {"parallel": PARALLEL[mode]})
 
 
-def reboot_all(cluster, order):
-    for host in order:
-        cluster.lab.crash(host)
-    for host in order:
-        cluster.lab.boot(host)
-
-
-def partition(cluster, host):
-    cluster.lab.fault(host, "partition")
-    eventually(lambda: not cluster.pids(host, "vllm serve") and not cluster.pids(host, "ray start"))
-    cluster.lab.mend(host, "partition")
-
-
 @pytest.mark.parametrize("mode", ["single", *PARALLEL])
 def test_each_fault_costs_one_restart(deploy, mode):
     cluster = deploy(config_for(mode))
@@ -40,20 +29,13 @@ def test_each_fault_costs_one_restart(deploy, mode):
     names = [node.name for node in cluster.plan.nodes]
     last = names[-1]
     processes = {host: len(cluster.pids(host, "vllm")) for host in names}
-    faults = [
-        lambda: cluster.kill_engine(last),
-        lambda: cluster.kill_engine("head"),
-        lambda: cluster.kill_container(last),
-        lambda: cluster.lab.fault("head", "docker-restart"),
-        lambda: cluster.lab.fault(last, "engine-hang"),
-        lambda: reboot_all(cluster, [last]),
-        lambda: reboot_all(cluster, names[::-1]),
-        *([lambda: partition(cluster, last)] if mode != "single" else []),
-    ]
-    for done, fault in enumerate(faults, start=2):
-        fault()
+    cases = [(name, "head" if name == "Docker restart" else last) for name in DISRUPTIONS]
+    if mode == "single":
+        cases.remove(("partition", last))
+    for done, (name, host) in enumerate([("killed engine", "head"), *cases], start=2):
+        DISRUPTIONS[name](cluster, host)
         cluster.serves_again(done)
-        assert len(cluster.starts()) == done
+        assert len(cluster.starts()) == done, f"{name} on {host}"
     assert {host: len(cluster.pids(host, "vllm")) for host in names} == processes
     cluster.unchanged()
 
@@ -124,7 +106,7 @@ def test_a_spent_budget_keeps_the_group_down_over_a_reboot_until_up(cluster):
     cluster.kill_engine("worker")
     eventually(lambda: cluster.phase() == "down")
     cluster.lab.mend("worker", "engine-fails")
-    reboot_all(cluster, ["head"])
+    cluster.power_cycle("head")
     eventually(lambda: cluster.cli("status").stdout.count("idle") >= 2)
 
     status = cluster.cli("status", "--json")

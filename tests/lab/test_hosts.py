@@ -3,21 +3,17 @@
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
-import yaml
 
 from lab import Lab, LabError
+from lab.configs import write_stack
+from lab.deployment import eventually
 from lab.machine import spec
 from lab.paths import CHECKOUT, LAB
 
-pytestmark = [
-    pytest.mark.lab,
-    pytest.mark.xdist_group("hosts"),
-    pytest.mark.skipif(os.geteuid() != 0, reason="the lab needs root"),
-]
+pytestmark = pytest.mark.lab
 
 HEAD, WORKER, HEAD_FABRIC = "192.0.2.11", "192.0.2.12", "198.51.100.11"
 IMAGE = "example.test/vllm:v0.11.0"
@@ -28,20 +24,18 @@ HOSTS = [
 ]
 
 
-def write_stack(folder, hosts=HOSTS):
+def stack_file(folder, hosts=HOSTS):
     config = {
         "platform": "cpu",
         "hosts": hosts,
         "container": {"image": IMAGE, "mounts": ["/srv/extra:/extra:ro"]},
         "model": {"path": "/models/SmolLM2-135M-Instruct"},
     }
-    file = folder / "Pulumi.hosts.yaml"
-    file.write_text(yaml.safe_dump({"config": {f"vllm-cluster:{key}": config[key] for key in config}}))
-    return file
+    return write_stack(folder, "hosts", config)
 
 
 def boot(folder, hosts=HOSTS, **options):
-    return Lab.up(write_stack(folder, hosts), directory=folder / "lab", pulumi=False, **options)
+    return Lab.up(stack_file(folder, hosts), directory=folder / "lab", pulumi=False, **options)
 
 
 @pytest.fixture(scope="module")
@@ -57,13 +51,6 @@ def ssh(lab, target, command):
 
 def reaches(lab, host, address, port=22):
     return lab.on(host, ["nc", "-z", "-w1", address, str(port)], check=False).returncode == 0
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 def cgroup_folders(lab):
@@ -206,7 +193,7 @@ def test_mistakes_are_named(lab, tmp_path):
     with pytest.raises(LabError, match="is in use"):
         lab.add_host("twin", HEAD)
     with pytest.raises(LabError, match="A lab is up"):
-        Lab.up(write_stack(tmp_path), directory=lab.directory)
+        Lab.up(stack_file(tmp_path), directory=lab.directory)
     with pytest.raises(LabError, match="Use an IPv4 address"):
         boot(tmp_path, [{"name": "head", "address": "gpu01"}])
 
@@ -233,7 +220,7 @@ def test_a_lab_ends_with_the_process_that_made_it(tmp_path):
         sys.executable,
         "-c",
         f"{script}; print(flush=True); input()",
-        write_stack(tmp_path),
+        stack_file(tmp_path),
         tmp_path / "lab",
     ]
     with subprocess.Popen(argv, cwd=CHECKOUT, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as owner:
@@ -252,7 +239,7 @@ def test_the_command_line(tmp_path):
         return subprocess.run(command, cwd=CHECKOUT, env=environment, capture_output=True, text=True)
 
     try:
-        up = cli("up", write_stack(tmp_path, HOSTS[:1]), "--engine", "emulated")
+        up = cli("up", stack_file(tmp_path, HOSTS[:1]), "--engine", "emulated")
         assert up.returncode == 0, up.stderr
         result = cli("run", "--", "ssh", f"root@{HEAD}", "hostname; exit 7")
         assert (result.returncode, result.stdout) == (7, "head\n")

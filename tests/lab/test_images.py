@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
+from lab.configs import hosts, stack_config
+from lab.deployment import output_of
 from lab.hubs import Registry
-from tests.deployment import output_of
-from tests.support import hosts, stack_config
 
 pytestmark = pytest.mark.lab
 
@@ -58,8 +58,7 @@ def ids(c, image):
 
 def staged(c, env=None, **container):
     c.configure(container=container)
-    done = c.step("images", env)
-    assert done.returncode == 0, output_of(done)
+    done = c.step_passes("images", env)
     [only] = set(ids(c, container["image"]))
     assert only
     return output_of(done)
@@ -67,9 +66,7 @@ def staged(c, env=None, **container):
 
 def refused(c, env=None, **container):
     c.configure(container=container)
-    done = c.step("images", env)
-    assert done.returncode == 1 and "Traceback" not in done.stderr, output_of(done)
-    return output_of(done)
+    return output_of(c.step_refuses("images", env))
 
 
 @pytest.mark.parametrize("encrypt", [False, True])

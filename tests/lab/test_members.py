@@ -7,8 +7,9 @@ import subprocess
 import pytest
 
 from lab import tools
-from tests.deployment import PULUMI, UP
-from tests.support import PARALLEL, quick_config
+from lab.configs import PARALLEL
+from lab.deployment import PULUMI, UP
+from tests.support import quick_config
 
 pytestmark = pytest.mark.lab
 
@@ -20,12 +21,17 @@ def cluster(deploy_for_module):
     return cluster
 
 
+@pytest.fixture(scope="module")
+def third(cluster):
+    cluster.lab.add_host("third", "192.0.2.13", weights=False, image=False)
+
+
 def converge_on(cluster, members, machines=None):
     """`members` maps a name in the stack to the last number of its address."""
     hosts = [{"name": name, "address": f"192.0.2.{number}"} for name, number in members.items()]
     cluster.configure(hosts=hosts, serve={"parallel": {"data": len(hosts)}})
     cluster.up()
-    assert all(cluster.ask(rank=rank) for rank in range(len(hosts)))
+    assert cluster.every_rank_answers()
     for node, machine in zip(cluster.plan.nodes, machines or members, strict=True):
         assert sorted(cluster.containers(machine)) == [
             node.container["name"] + end for end in ("", "-starter")
@@ -37,8 +43,7 @@ def assert_clean(cluster, host):
     assert not cluster.lab.path(host, "/var/lib/vllm-cluster").exists()
 
 
-def test_adding_a_host_making_it_the_head_and_removing_it(cluster):
-    cluster.lab.add_host("third", "192.0.2.13", weights=False, image=False)
+def test_adding_a_host_making_it_the_head_and_removing_it(cluster, third):
     converge_on(cluster, {"head": 11, "worker": 12, "third": 13})
     converge_on(cluster, {"third": 13, "worker": 12, "head": 11})
     converge_on(cluster, {"head": 11, "worker": 12})
@@ -52,7 +57,7 @@ def test_renaming_one_host_and_readdressing_another(cluster):
     converge_on(cluster, {"head": 11, "worker": 12})
 
 
-def test_replacing_a_machine_that_is_still_up_under_the_same_name(cluster):
+def test_replacing_a_machine_that_is_still_up_under_the_same_name(cluster, third):
     converge_on(cluster, {"head": 11, "worker": 13}, machines=["head", "third"])
     assert_clean(cluster, "worker")
     converge_on(cluster, {"head": 11, "worker": 12})

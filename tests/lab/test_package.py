@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from lab import models
-from tests.deployment import PULUMI, UP, output_of
+from lab.deployment import PULUMI, UP, output_of
 from tests.support import ROOT
 
 pytestmark = pytest.mark.lab

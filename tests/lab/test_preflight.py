@@ -5,8 +5,10 @@ import os
 
 import pytest
 
-from tests.deployment import output_of
-from tests.support import RUNBOOK_STACKS, merged, stack_config
+from lab.configs import stack_config
+from lab.deployment import output_of
+from tests.support import RUNBOOK_STACKS
+from vllm_cluster.agent.patches import merge_patch
 
 pytestmark = pytest.mark.lab
 
@@ -22,11 +24,8 @@ def shared(deploy_for_module):
 @pytest.fixture
 def preflight(shared):
     def run(passes, **sections):
-        shared.replace_config(merged(ASCEND, sections))
-        done = shared.step("preflight")
-        assert (done.returncode == 0) == passes, output_of(done)
-        assert "Traceback" not in output_of(done)
-        return output_of(done)
+        shared.replace_config(merge_patch(ASCEND, sections))
+        return output_of((shared.step_passes if passes else shared.step_refuses)("preflight"))
 
     return run
 
@@ -38,8 +37,7 @@ def args(**flags):
 @pytest.mark.parametrize("stack", [name for name in RUNBOOK_STACKS if name != "ascend"])
 def test_shipped_stacks_pass(deploy, stack):
     c = deploy(stack, pulumi=False)
-    done = c.step("preflight")
-    assert done.returncode == 0, output_of(done)
+    done = c.step_passes("preflight")
     warned = {line.rpartition("[")[2].rstrip("]") for line in done.stdout.splitlines()}
     expected = {"h800": {"ray-auth"}, "spark": {"ray-auth"}, "ascend-deepseek": {"rank-probe"}}
     assert warned == expected.get(stack, set()), done.stdout

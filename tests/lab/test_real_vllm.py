@@ -5,22 +5,10 @@ import re
 
 import pytest
 
-from tests.deployment import eventually
-from tests.support import PARALLEL, stack_config
+from lab.configs import real_pipeline_config
+from lab.deployment import eventually
 
 pytestmark = [pytest.mark.lab, pytest.mark.real]
-
-# On CPU a pipeline needs the warm-up run that `enforce-eager` skips.
-PIPELINE_ARGS = {
-    "enforce-eager": None,
-    "api-server-count": None,
-    "max-num-batched-tokens": 128,
-    "compilation-config": {"mode": 2, "backend": "eager"},
-}
-
-
-def pipeline(mode):
-    return stack_config("lab", serve={"parallel": PARALLEL[mode], "args": PIPELINE_ARGS})
 
 
 def recovers(cluster, fault):
@@ -60,16 +48,16 @@ def test_data_parallel_guards_every_route_and_survives_the_loss_of_its_worker(de
 
 
 def test_nnodes_survives_a_power_cut_of_its_head(deploy):
-    cluster = deploy(pipeline("nnodes"), engine="real")
+    cluster = deploy(real_pipeline_config("nnodes"), engine="real")
 
     cluster.up()
 
     assert "Paris" in cluster.ask(seconds=120)
-    assert recovers(cluster, lambda: (cluster.lab.crash("head"), cluster.lab.boot("head")))
+    assert recovers(cluster, lambda: cluster.power_cycle("head"))
 
 
 def test_ray_answers_and_is_benchmarked_by_vllm_itself(deploy):
-    cluster = deploy(pipeline("ray"), engine="real")
+    cluster = deploy(real_pipeline_config("ray"), engine="real")
 
     cluster.up()
 

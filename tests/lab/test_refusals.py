@@ -5,19 +5,18 @@ import re
 import pytest
 
 from tests.deployment import faults
-from tests.support import merged
+from vllm_cluster.agent.patches import merge_patch
 
 pytestmark = pytest.mark.lab
 
 
 def found_while_serving(cluster, descriptions, **changes):
     """The ids of the findings of a refused `up`."""
-    good, starts = cluster.config, len(cluster.starts())
-    cluster.replace_config(merged(merged(good, changes), {"serve": {"args": {"seed": 7}}}))
-    with faults(cluster, *descriptions):
+    starts = len(cluster.starts())
+    changes = merge_patch(changes, {"serve": {"args": {"seed": 7}}})
+    with cluster.configured(**changes), faults(cluster, *descriptions):
         printed = cluster.up_fails()
         assert cluster.ask()
-    cluster.replace_config(good)
     assert len(cluster.starts()) == starts
     return set(re.findall(r"\[([a-z0-9-]+)\]$", printed, re.MULTILINE))
 

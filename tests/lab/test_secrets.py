@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import PARALLEL, quick_config
+from lab.configs import PARALLEL
+from tests.support import quick_config
 
 pytestmark = pytest.mark.lab
 
@@ -14,15 +15,23 @@ CERTIFICATE = (
 
 def everything_visible(cluster):
     lab = cluster.lab
-    texts = [cluster.pulumi("stack", "export"), cluster.pulumi("stack", "output"), cluster.preview()]
-    texts += [cluster.cli(*command).stdout for command in (["logs"], ["status", "--json"])]
-    texts += [path.read_text(errors="replace") for path in lab.project.glob(".pulumi/**/*") if path.is_file()]
+    texts = {
+        "export": cluster.pulumi("stack", "export"),
+        "outputs": cluster.pulumi("stack", "output"),
+        "preview": cluster.preview(),
+        "logs": cluster.cli("logs", check=True).stdout,
+        "status": cluster.cli("status", "--json", check=True).stdout,
+        "state": "\n".join(
+            path.read_text(errors="replace") for path in lab.project.glob(".pulumi/**/*") if path.is_file()
+        ),
+    }
     for node in cluster.plan.nodes:
         name = node.container["name"]
         public_files = f"find {node.folder} -type f -perm /077 -exec cat {{}} + | tr -cd '[:print:]'"
         for command in ("ps -ewwo args", f"docker inspect {name}", f"docker logs {name} 2>&1", public_files):
-            texts.append(lab.on(node.name, command).stdout)
-    return "\n".join(texts)
+            texts[f"{node.name}: {command}"] = lab.on(node.name, command).stdout
+    assert [source for source, text in texts.items() if not text.strip()] == []
+    return "\n".join(texts.values())
 
 
 def test_secrets_show_nowhere_and_the_key_rotates_in_one_up(deploy):

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from tests.deployment import eventually
-from tests.support import merged, quick_config
+from lab.deployment import eventually
+from tests.support import quick_config
+from vllm_cluster.agent.patches import merge_patch
 
 pytestmark = pytest.mark.lab
 
@@ -74,8 +75,8 @@ def test_a_manual_container_is_named_then_taken_over_and_put_back_on_failure(dep
     assert "by-hand" in cluster.up_fails()
     assert cluster.ask()
 
-    consent = merged(config, {"container": {"takeOver": ["by-hand"]}})
-    cluster.replace_config(merged(consent, {"serve": {"env": {"LAB_FAIL_START": "crash"}}}))
+    consent = merge_patch(config, {"container": {"takeOver": ["by-hand"]}})
+    cluster.replace_config(merge_patch(consent, {"serve": {"env": {"LAB_FAIL_START": "crash"}}}))
     assert "put back the container by-hand" in cluster.up_fails()
     assert manual() == (True, "always")
     eventually(cluster.ask)

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.deployment import UP, eventually, output_of
+from lab.deployment import UP, eventually, output_of
 from tests.support import quick_config
 
 pytestmark = pytest.mark.lab

@@ -6,13 +6,13 @@ import os
 import re
 import shutil
 import stat
-import struct
 import subprocess
 
 import pytest
 
-from tests.deployment import eventually, output_of
-from tests.support import hosts, stack_config
+from lab import models
+from lab.configs import hosts, stack_config
+from lab.deployment import eventually, output_of
 from vllm_cluster.plan.requests.weights import request
 
 pytestmark = pytest.mark.lab
@@ -44,9 +44,8 @@ def folder(c, host):
 
 def write_model(path, shard_bytes=MIB):
     (path / "extra").mkdir(parents=True)
-    header = json.dumps({"w": {"dtype": "U8", "shape": [shard_bytes], "data_offsets": [0, shard_bytes]}})
     for name in (SHARD, SHARD.replace("00001", "00002")):
-        (path / name).write_bytes(struct.pack("<Q", len(header)) + header.encode() + os.urandom(shard_bytes))
+        models.write_shard(path / name, shard_bytes, [os.urandom(shard_bytes)])
     (path / "config.json").write_text('{"a": 1}')
     (path / "extra/empty").touch()
 
@@ -64,15 +63,11 @@ def contents(c, host):
 
 
 def staged(c):
-    done = c.step("weights")
-    assert done.returncode == 0, output_of(done)
-    return output_of(done)
+    return output_of(c.step_passes("weights"))
 
 
 def refused(c):
-    done = c.step("weights")
-    assert done.returncode == 1 and "Traceback" not in done.stderr, output_of(done)
-    return output_of(done)
+    return output_of(c.step_refuses("weights"))
 
 
 def change_last_byte(file, keep_time=False):
@@ -84,16 +79,6 @@ def change_last_byte(file, keep_time=False):
 
 def sent_bytes(c, host):
     return int(c.lab.on(host, ["cat", "/sys/class/net/eth0/statistics/tx_bytes"]).stdout)
-
-
-def start(c):
-    argv = ["python", "-m", "vllm_cluster.steps", "weights"]
-    for node in c.plan.nodes:
-        c.lab.on(node.name, ["mkdir", "-p", node.folder])
-    step = c.lab.popen(argv, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    step.stdin.write(json.dumps(request(c.plan)))
-    step.stdin.close()
-    return step
 
 
 def arrived_bytes(c, host):
@@ -210,8 +195,6 @@ def test_receivers_that_share_a_folder_get_one_copy(c):
 
 
 def test_sparse_shards_of_true_size_stay_sparse(c):
-    from lab import models
-
     name = max(models.MODELS, key=lambda name: models.MODELS[name].total_bytes)
     for host in HOSTS[:2]:
         models.install(folder(c, host), name)
@@ -223,9 +206,9 @@ def test_sparse_shards_of_true_size_stay_sparse(c):
 @pytest.mark.parametrize("cut", ["connection", "operator"])
 def test_a_cut_copy_resumes(c, cut):
     write_model(folder(c, "head"), 40 * MIB)
-    c.lab.fault("head", "rate", "120mbit")
+    c.lab.fault("head", "rate", "40mbit")
     try:
-        step = start(c)
+        step = c.start_step("weights", stderr=subprocess.PIPE)
         eventually(lambda: arrived_bytes(c, "worker2") > 14 * MIB)
         if cut == "operator":
             step.kill()
@@ -267,9 +250,9 @@ def test_a_disk_that_fills_during_the_copy_loses_nothing(c):
     write_model(folder(c, "head"), 16 * MIB)
     c.lab.fault("worker2", "tmpfs", c.base, "40M")
     filler = c.lab.path("worker2", f"{c.base}/filler")
-    c.lab.fault("head", "rate", "60mbit")
+    c.lab.fault("head", "rate", "20mbit")
     try:
-        step = start(c)
+        step = c.start_step("weights", stderr=subprocess.PIPE)
         eventually(lambda: arrived_bytes(c, "worker"))
         filler.write_bytes(bytes(20 * MIB))
     finally:

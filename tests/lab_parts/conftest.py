@@ -5,11 +5,11 @@ import os
 import signal
 import socket
 import subprocess
-import time
 
 import pytest
 
 from lab import engine, hardware, models
+from lab.deployment import eventually
 
 FOLDERS = ("usr/local/bin", "usr/bin", "etc/lab")
 
@@ -58,7 +58,9 @@ class Machine:
                 start_new_session=True,
             )
         process.output = log.read_text
-        process.says = lambda text: wait_until(lambda: text in log.read_text(), log.read_text)
+        process.says = lambda text: eventually(
+            lambda: text in log.read_text(), every=0.03, explain=log.read_text
+        )
         self.started.append(process)
         return process
 
@@ -72,24 +74,17 @@ class Machine:
             process.wait()
 
 
-def wait_until(condition, explain=str):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, explain()
-        time.sleep(0.03)
-    return True
-
-
-@pytest.fixture
-def eventually():
-    return wait_until
-
-
-@pytest.fixture
+@pytest.fixture(scope="session")
 def free_port():
+    """Below the ephemeral range, where no outgoing connection takes it, and apart for each xdist worker."""
+    first = 10000 + 200 * int(os.environ.get("PYTEST_XDIST_WORKER", "0").removeprefix("gw"))
+    unused = iter(range(first, first + 200))
+
     def pick():
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            return listener.getsockname()[1]
+        for port in unused:
+            with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+                return port
+        pytest.fail(f"none of the 200 ports from {first} is left")
 
     return pick
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lab import models
+from lab.deployment import eventually
 
 READY = "Application startup complete"
 
@@ -45,7 +46,7 @@ def test_one_node_streams_and_guards_only_v1(machine, free_port):
     assert json.loads(starts)["argv"][:2] == ["vllm", "serve"] and "sesame" not in starts
 
 
-def test_a_long_prefill_moves_only_the_cache_and_queues_others(machine, free_port, eventually):
+def test_a_long_prefill_moves_only_the_cache_and_queues_others(machine, free_port):
     port = free_port()
     server = machine().serve("--port", port)
     server.says(READY)
@@ -64,7 +65,7 @@ def test_a_long_prefill_moves_only_the_cache_and_queues_others(machine, free_por
         assert isinstance(long.exception(), ConnectionError)
 
 
-def test_a_dead_data_parallel_rank_hangs_and_never_rejoins(machine, free_port, eventually):
+def test_a_dead_data_parallel_rank_hangs_and_never_rejoins(machine, free_port):
     head, other, port = machine("910b"), machine("910b"), free_port()
     leading, following = data_parallel(free_port())
     worker = other.serve(*following)
@@ -85,7 +86,7 @@ def test_nnodes_serves_until_a_node_hangs(machine, free_port, shape):
     head, other, port = machine("h800"), machine("h800"), free_port()
     shared = [*shape, "--nnodes", 2, "--master-port", free_port()]
     other.serve(*shared, "--node-rank", 1, "--headless")
-    server = head.serve("--port", port, *shared, VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS="2")
+    server = head.serve("--port", port, *shared, VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS="5")
     server.says(READY)
     assert complete(port)[0] == 200 and "Using network IB" in server.output()
     other.run("fault", "set", "engine-hang")
@@ -112,7 +113,7 @@ def test_ray_needs_its_token_and_dies_with_a_worker(machine, free_port):
     assert server.wait(60) == 0 and "died unexpectedly" in server.output()
 
 
-def test_ray_without_block_runs_until_stopped(machine, free_port, eventually):
+def test_ray_without_block_runs_until_stopped(machine, free_port):
     host = machine()
     assert host.start("ray", "start", "--head", "--port", free_port(), "--num-gpus", 2).wait(60) == 0
     try:

@@ -1,0 +1,71 @@
+"""The stacks that tests and benchmarks deploy. Keys have no prefix, and `sections` are a merge patch."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lab.stack import Stack
+from vllm_cluster.agent.patches import merge_patch
+from vllm_cluster.plan import Plan, build_plan, cluster_id
+from vllm_cluster.spec import PROJECT, parse_spec
+
+Json = dict[str, Any]
+
+# Two hosts in each mode that joins hosts.
+PARALLEL: dict[str, Json] = {
+    "data-parallel": {"data": 2},
+    "nnodes": {"data": None, "pipeline": 2},
+    "ray": {"data": None, "pipeline": 2, "backend": "ray"},
+}
+# On CPU a pipeline needs the warm-up run that `enforce-eager` skips.
+_PIPELINE_ARGS = {
+    "enforce-eager": None,
+    "api-server-count": None,
+    "max-num-batched-tokens": 128,
+    "compilation-config": {"mode": 2, "backend": "eager"},
+}
+
+
+def hosts(count: int) -> list[Json]:
+    names = ["head", "worker", *(f"worker{index}" for index in range(2, count))]
+    return [{"name": names[index], "address": f"192.0.2.{11 + index}"} for index in range(count)]
+
+
+def stack_config(name: str = "lab", /, **sections: Any) -> Json:
+    """A shipped stack's keys."""
+    entries = Stack.read(name).config
+    return dict(merge_patch({key.removeprefix(f"{PROJECT}:"): entries[key] for key in entries}, sections))
+
+
+def emulated_config(count: int = 2, start_seconds: float = 2) -> Json:
+    """CPU hosts with a small model, and one replica of the emulated engine on each."""
+    return {
+        "platform": "cpu",
+        "ssh": {"user": "root"},
+        "hosts": hosts(count),
+        "container": {"image": "vllm-cluster-lab:cpu"},
+        "model": {"path": "/models/small"},
+        "serve": {"parallel": {"data": count}, "env": {"LAB_START_SECONDS": start_seconds}},
+    }
+
+
+def real_pipeline_config(mode: str) -> Json:
+    """Real vLLM as one replica across two CPU hosts, joined by "nnodes" or "ray"."""
+    return stack_config("lab", serve={"parallel": PARALLEL[mode], "args": _PIPELINE_ARGS})
+
+
+def plan_of(config: Json, stack: str = "test", **options: Any) -> Plan:
+    return build_plan(parse_spec(config), cluster_id(PROJECT, stack), **options)
+
+
+def write_stack(folder: Path, stack: str, config: Json) -> Path:
+    """Replaces the file's keys, but keeps its secrets and the salt that opens them."""
+    path = folder / f"Pulumi.{stack}.yaml"
+    document = yaml.safe_load(path.read_text()) if path.exists() else {}
+    entries = {f"{PROJECT}:{key}": value for key, value in config.items()}
+    for key, value in document.get("config", {}).items():
+        if isinstance(value, dict) and "secure" in value:
+            entries[key] = value
+    path.write_text(yaml.safe_dump(document | {"config": entries}, allow_unicode=True))
+    return path
