@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from vllm_cluster.agent.docker import in_image_shell, run_options
-from vllm_cluster.agent.launch import AUTO
+from vllm_cluster.agent.launch import AGENT_MOUNT, AUTO
 from vllm_cluster.plan import Node
-from vllm_cluster.spec.rules import AGENT_MOUNT
 
 from .rig import Rig, timed
 

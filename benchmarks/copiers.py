@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import struct
 import subprocess
 import time
 from collections.abc import Iterator
@@ -11,12 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import yaml
-
 from lab import Lab, LabError
-from vllm_cluster.plan import build_plan
+from lab.configs import plan_of, write_stack
+from lab.models import write_shard
 from vllm_cluster.plan.requests.weights import request
-from vllm_cluster.spec import PROJECT, parse_spec
 
 from .rig import timed
 
@@ -53,12 +50,9 @@ class Copiers:
         folder = self.lab.path(SOURCE, path)
         folder.mkdir()
         (folder / "config.json").write_text("{}")
-        header = json.dumps({"w": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}}).encode()
         block = os.urandom(min(size, 16 << 20))
         for index in range(files):
-            with (folder / f"part{index}.safetensors").open("wb") as file:
-                file.write(struct.pack("<Q", len(header)) + header)
-                file.writelines([block] * (size // len(block)))
+            write_shard(folder / f"part{index}.safetensors", size, [block] * (size // len(block)))
 
     def clear(self, *hosts: str) -> None:
         for host in hosts:
@@ -66,7 +60,7 @@ class Copiers:
 
     def step(self, receivers: int = 1, first: bool = True, encrypt: bool = False) -> float:
         """Unless it is the `first` copy, the source remembers its checksums from the one before."""
-        plan = build_plan(parse_spec(_config(self.path, receivers, encrypt)), "benchmark")
+        plan = plan_of(_config(self.path, receivers, encrypt))
         for node in plan.nodes:
             if first:
                 shutil.rmtree(self.lab.path(node.name, node.folder), ignore_errors=True)
@@ -118,8 +112,6 @@ class Copiers:
 @contextmanager
 def two_hosts() -> Iterator[Copiers]:
     with TemporaryDirectory(prefix="benchmark-") as folder:
-        stack = Path(folder, "Pulumi.benchmark.yaml")
-        config = {f"{PROJECT}:{key}": value for key, value in _config(IN_MEMORY, 1).items()}
-        stack.write_text(yaml.safe_dump({"config": config}))
+        stack = write_stack(Path(folder), "benchmark", _config(IN_MEMORY, 1))
         with Lab.up(stack, directory=Path(folder, "lab"), weights_on=[], images_on=[], pulumi=False) as lab:
             yield Copiers(lab)

@@ -5,9 +5,11 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
+from lab.configs import emulated_config
+
 from . import bare
 from .figures import Figure, ratio
-from .rig import Rig, emulated_config, rig, timed
+from .rig import Rig, rig, timed
 
 _PREVIEW = ["pulumi", "preview", "--non-interactive"]
 _PLACEHOLDERS = {"VLLM_CLUSTER_ALLOW_DOC_ADDRESSES": ""}

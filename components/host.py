@@ -7,6 +7,7 @@ from typing import Any
 
 import pulumi
 import pulumi_docker as docker
+from pulumi.runtime import rpc
 from pulumi_command import remote
 
 from vllm_cluster.agent import files
@@ -53,7 +54,7 @@ class Host(Component):
         )
 
         def look(id: object) -> None:
-            if pulumi.output.contains_unknowns(id):
+            if id == rpc.UNKNOWN or pulumi.output.contains_unknowns(id):
                 pulumi.log.warn(warning, self)
 
         # A provider has no id until it is created, whereas a Command makes one up in a preview.

@@ -9,9 +9,9 @@ import pulumi
 from pulumi.runtime import config as runtime_config
 
 from vllm_cluster.plan.build import DEFAULT_NAME
-from vllm_cluster.spec import PROJECT, SECRET_KEYS, SpecError, parse_spec
+from vllm_cluster.spec import SECRET_KEYS, SpecError, parse_spec
 from vllm_cluster.spec.errors import Fault
-from vllm_cluster.spec.stack_file import decode_json_section
+from vllm_cluster.spec.stack_file import decode_json_section, own_keys
 
 from .cluster import Cluster
 from .errors import plain_errors
@@ -40,10 +40,9 @@ def main() -> Cluster:
 def _read_config() -> tuple[dict[str, Any], dict[str, str]]:
     config: dict[str, Any] = {}
     secrets = {}
-    for key, text in {**runtime_config.get_config_env(), **runtime_config.CONFIG.get()}.items():
-        namespace, _, name = key.partition(":")
-        if namespace not in (pulumi.get_project(), PROJECT):
-            continue
+    given = {**runtime_config.get_config_env(), **runtime_config.CONFIG.get()}
+    for name, key in own_keys(given, pulumi.get_project()).items():
+        text = given[key]
         if not runtime_config.is_config_secret(key):
             config[name] = decode_json_section(text)
         elif name not in SECRET_KEYS:

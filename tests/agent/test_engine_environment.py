@@ -20,6 +20,12 @@ def test_what_the_host_resolved_fills_in_or_unsets(tmp_path):
     assert "NCCL_IB_HCA" not in env
 
 
+def test_vllm_does_not_see_the_supervisors_own_variable(tmp_path, monkeypatch):
+    monkeypatch.setenv("VLLM_CLUSTER_CONTAINER", "digest")
+
+    assert "VLLM_CLUSTER_CONTAINER" not in engine_environment(Folder(tmp_path), launch())
+
+
 def test_a_proxy_does_not_catch_cluster_traffic(tmp_path):
     given = {"HTTPS_PROXY": "http://proxy", "no_proxy": "mine", "NO_PROXY": ""}
 

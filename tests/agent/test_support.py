@@ -7,3 +7,7 @@ def test_a_bundle_is_redacted():
     assert support.redact(text, ["exact"]) == (
         "http://***@proxy HF_TOKEN=*** 'api_key': ['***'] Bearer *** *** max_tokens=8"
     )
+
+
+def test_names_that_a_stack_is_only_warned_of_are_redacted_too():
+    assert "abcdefgh" not in support.redact('"WANDB_KEY": "abcdefgh" DB_PASS=abcdefgh api-key=abcdefgh', [])

@@ -8,8 +8,9 @@ import pytest
 
 from components import Cluster, cluster
 from components.survey import Survey
+from lab.configs import plan_of, stack_config
 from tests.components import engine
-from tests.support import RUNBOOK_STACKS, plan_of, stack_config
+from tests.support import RUNBOOK_STACKS
 from vllm_cluster.agent.launch import serve_argv
 from vllm_cluster.steps.drift import Drift
 

@@ -6,8 +6,9 @@ import re
 import pytest
 from rich.console import Console
 
+from lab.configs import plan_of, stack_config
 from lab.models import MODELS, SMALL, model_for
-from tests.support import RUNBOOK_STACKS, SHARED, plan_of, stack_config
+from tests.support import RUNBOOK_STACKS, SHARED
 from vllm_cluster import fit
 from vllm_cluster.cli.memory_bar import estimate_for, render
 from vllm_cluster.fit import GIB, estimate

@@ -2,8 +2,9 @@
 
 import pytest
 
+from lab.configs import plan_of, stack_config
 from tests.importer.importing import imported
-from tests.support import SHARED, plan_of, stack_config
+from tests.support import SHARED
 
 ABSENT = None
 MEDIA = {"--allowed-local-media-path": ("/", ABSENT)}

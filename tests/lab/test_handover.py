@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.deployment import output_of
 from tests.support import quick_config
 
 pytestmark = pytest.mark.lab
@@ -22,11 +21,10 @@ def test_a_container_that_pulumi_will_not_make_again_is_kept(cluster):
     cluster.lab.on("worker", ["docker", "tag", image, "kept"])
     cluster.lab.on("worker", ["docker", "import", "-", image], input="\0" * 1024)
     try:
-        done = cluster.step("handover")
+        cluster.step_passes("handover")
     finally:
         cluster.lab.on("worker", ["docker", "tag", "kept", image])
 
-    assert done.returncode == 0, output_of(done)
     assert cluster.container_id("worker") == before
     assert cluster.ask(rank=1)
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.deployment import eventually
+from lab.deployment import eventually
 from tests.support import quick_config
 from vllm_cluster.agent.supervisor.link import SILENCE_SECONDS
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.deployment import output_of
 from tests.support import quick_config
 
 pytestmark = pytest.mark.lab
@@ -16,8 +15,7 @@ def test_it_is_copied_and_passes_the_preflight(deploy):
     c.configure(model={"path": FILE})
 
     for step in ("checks", "weights", "preflight"):
-        done = c.step(step)
-        assert done.returncode == 0, output_of(done)
+        printed = c.step_passes(step)
 
     assert c.lab.path("worker", FILE).read_bytes() == c.lab.path("head", FILE).read_bytes()
-    assert "cannot open" not in output_of(done)
+    assert "cannot open" not in printed

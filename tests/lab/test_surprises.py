@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.deployment import output_of
+from lab.deployment import output_of
 from tests.support import quick_config
 
 pytestmark = pytest.mark.lab

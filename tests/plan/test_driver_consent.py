@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import plan_of, stack_config
+from lab.configs import plan_of, stack_config
 from vllm_cluster.plan.requests import driver
 
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from tests.support import hosts, plan_of, quick_config
+from lab.configs import hosts, plan_of
+from tests.support import quick_config
 
 
 @st.composite

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import hosts, plan_of, quick_config, stack_config
+from lab.configs import hosts, plan_of, stack_config
+from tests.support import quick_config
 from vllm_cluster.plan import cluster_id
 from vllm_cluster.plan.warnings import exposure_warnings
 

@@ -2,8 +2,9 @@
 
 import pytest
 
+from lab.configs import plan_of
 from tests.importer.importing import NVIDIA, ONE, imported
-from tests.support import plan_of, quick_config
+from tests.support import quick_config
 from vllm_cluster.plan.warnings import exposure_warnings
 
 

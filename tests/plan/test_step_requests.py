@@ -1,6 +1,6 @@
 """What a plan asks of the steps."""
 
-from tests.support import plan_of, stack_config
+from lab.configs import plan_of, stack_config
 from vllm_cluster.plan.requests import checks, driver
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import hosts, quick_config, stack_config
+from lab.configs import hosts, stack_config
+from tests.support import quick_config
 from vllm_cluster.spec import SpecError, parse_spec
 
 

@@ -10,6 +10,7 @@ import socket
 import ssl
 from typing import Any, Iterable, Iterator
 
+VERIFY_TOKENS = 8
 _SAMPLE = re.compile(r"^vllm:(\w+)(?:\{(.*)\})? (\S+)$", re.MULTILINE)
 
 

@@ -13,8 +13,10 @@ from .shell import run
 STOP_SECONDS = 660
 
 
-def fault(folder: Folder, container: dict[str, Any] | None, digest: str, image: str) -> str | None:
-    """Why the container must be made again."""
+def fault(
+    folder: Folder, container: dict[str, Any] | None, digest: str, image: str, image_id: str | None
+) -> str | None:
+    """Why the container must be made again. `image_id` is what `image` names now."""
     if container is None:
         return "the container is not on the host"
     if docker.label_of(container, docker.DIGEST_LABEL) != digest:
@@ -25,7 +27,7 @@ def fault(folder: Folder, container: dict[str, Any] | None, digest: str, image: 
         return "the container is from a state that was lost"
     if container["State"]["Status"] not in ("running", "restarting"):
         return f"the container is {container['State']['Status']}"
-    if docker.image_id(image) not in (None, container["Image"]):
+    if image_id not in (None, container["Image"]):
         return f"{image} now names another image"
     replaced = mounts.replaced(container, folder.read(files.MOUNTS, {}))
     return f"{replaced} was removed or replaced under the container" if replaced else None

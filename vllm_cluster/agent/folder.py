@@ -20,6 +20,11 @@ class Folder:
     def is_at(self, path: str | None) -> bool:
         return path is not None and os.path.realpath(path) == os.path.realpath(self.path)
 
+    def unwritable_place(self) -> str | None:
+        """What keeps this login from making the folder, or from writing in it."""
+        nearest = nearest_existing(self.path)
+        return None if os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK) else nearest
+
     def read(self, name: str, default: Any = None) -> Any:
         try:
             return json.loads((self.path / name).read_bytes())
@@ -76,6 +81,10 @@ class Folder:
     def lock(self, name: str = "change") -> contextlib.AbstractContextManager[int]:
         """Held by each step that changes the host, since one from a cancelled `up` may still be running."""
         return locked(self.make(f"locks/{name}"))
+
+
+def nearest_existing(path: str | Path) -> str:
+    return next(str(place) for place in (Path(path), *Path(path).parents) if os.path.exists(place))
 
 
 @contextlib.contextmanager

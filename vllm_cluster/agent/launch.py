@@ -8,7 +8,11 @@ from typing import Any
 # Stands for a value that only the host can know.
 AUTO = "<auto>"
 GUARD = "vllm_cluster_guard.Guard"
-PATCHED_MODEL = "/vllm-cluster/model"
+# Where the container sees the agent's folder.
+AGENT_MOUNT = "/vllm-cluster"
+PATCHED_MODEL = f"{AGENT_MOUNT}/model"
+# The supervisor reads this to tell which revisions fit its container.
+DIGEST_VARIABLE = "VLLM_CLUSTER_CONTAINER"
 
 # These take one value each time, and are repeated for more.
 _REPEATED_FLAGS = {"middleware"}

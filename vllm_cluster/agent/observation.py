@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 from . import containers, control, docker, files, starter
@@ -28,7 +26,6 @@ def observe(
         from_hardware = pool.submit(hardware_drift.read, **hardware)
         from_docker = pool.submit(_docker_drift, own, wants_starter, **container)
         needed = (files.AGENT, files.TOKEN, f"{files.OWNERS}/{owner}")
-        container_id, docker_drift = from_docker.result()
         drift = {
             "agent": None
             if all((own.path / name).exists() for name in needed)
@@ -38,8 +35,9 @@ def observe(
             else None,
             "weights": weights_drift.read(folder, weights),
             **from_hardware.result(),
-            **docker_drift,
         }
+        container_id, docker_drift = from_docker.result()
+        drift.update(docker_drift)
     return {
         "drift": {part: reason for part, reason in drift.items() if reason},
         "container": container_id,
@@ -56,8 +54,8 @@ def hold_of(folder: str) -> str | None:
 
 
 def require_writable(folder: str) -> None:
-    nearest = next(path for path in (Path(folder), *Path(folder).parents) if os.path.exists(path))
-    if not os.access(nearest, os.W_OK):
+    nearest = Folder(folder).unwritable_place()
+    if nearest:
         raise Refusal(f"this login cannot write to {nearest}. Set stateDir to a local folder that it owns.")
 
 
@@ -67,12 +65,13 @@ def _docker_drift(
     """The id of the container that has the name, and the drift."""
     try:
         found = docker.cluster_containers(folder.path.name)
+        container = next((container for container in found if docker.name_of(container) == name), None)
+        unwatched = wants_starter and container and not starter.watches(folder, container)
+        named = docker.image_id(image)
     except Refusal as refusal:
         return None, {"docker": str(refusal)}
-    container = next((container for container in found if docker.name_of(container) == name), None)
-    unwatched = wants_starter and container and not starter.watches(folder, container)
     return container["Id"] if container else None, {
         "starter": "the starter container is not running" if unwatched else None,
-        "container": containers.fault(folder, container, digest, image),
-        "image": None if docker.image_id(image) else f"{image} is not on the host",
+        "container": containers.fault(folder, container, digest, image, named),
+        "image": None if named else f"{image} is not on the host",
     }

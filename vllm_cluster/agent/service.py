@@ -8,11 +8,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 from . import control, files
-from .api import Api, Busy, EngineError, total
+from .api import VERIFY_TOKENS, Api, Busy, EngineError, total
 from .folder import Folder
 from .report import Refusal, progress
-
-VERIFY_TOKENS = 8
 
 
 def active(folder: str) -> dict[str, Any]:

@@ -34,7 +34,8 @@ _CREDENTIALS = [
     re.compile(r"(?<=://)()[^/\s:@]+:[^/\s@]+(?=@)"),
     re.compile(r"(Bearer )\S+"),
     re.compile(
-        r"""((?:token|secret|password|api[_-]?key)["']?\s*[=:]\s*\[?["']?)(?!true|false)[^\s"',\]]{6,}""",
+        r"((?:token|secret|password|passwd|_pass|credentials|(?:api-?|_)key)"
+        r"""["']?\s*[=:]\s*\[?["']?)(?!true|false)[^\s"',\]]{6,}""",
         re.I,
     ),
 ]

@@ -5,9 +5,9 @@ import json
 from typing import Any
 
 from ..agent.docker import CLUSTER_LABEL, DIGEST_LABEL, FOLDER_LABEL
+from ..agent.launch import AGENT_MOUNT, DIGEST_VARIABLE
 from ..platforms import Platform
 from ..spec import ClusterSpec, Host
-from ..spec.rules import AGENT_MOUNT
 from .mounts import mounts_for
 from .types import Json
 
@@ -46,7 +46,6 @@ def container_for(spec: ClusterSpec, platform: Platform, host: Host, cluster: st
     }
     fingerprint = digest(container)
     return container | {
-        # The supervisor reads this to tell which revisions fit its container.
-        "env": _CACHES | {"VLLM_CLUSTER_CONTAINER": fingerprint},
+        "env": _CACHES | {DIGEST_VARIABLE: fingerprint},
         "labels": {CLUSTER_LABEL: cluster, FOLDER_LABEL: folder, DIGEST_LABEL: fingerprint},
     }

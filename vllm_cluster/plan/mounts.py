@@ -3,9 +3,9 @@
 import re
 from pathlib import PurePosixPath
 
+from ..agent.launch import AGENT_MOUNT
 from ..platforms import Platform
 from ..spec import ClusterSpec, Host
-from ..spec.rules import AGENT_MOUNT
 from .types import Json
 
 _HUB_SNAPSHOT = re.compile(r"(.+)(/models--[^/]+/snapshots/.+)")

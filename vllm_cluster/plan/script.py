@@ -3,8 +3,7 @@
 import shlex
 
 from ..agent.docker import in_image_shell, run_options
-from ..agent.launch import AUTO, GUARD, serve_argv
-from ..spec.rules import AGENT_MOUNT
+from ..agent.launch import AGENT_MOUNT, AUTO, GUARD, serve_argv
 from .types import Node, Plan
 
 _HEADER = """\

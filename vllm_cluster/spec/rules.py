@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ..agent.launch import AGENT_MOUNT
 from .container import Container
 from .errors import Fault
 from .hardware import Driver, Fabric
@@ -11,7 +12,6 @@ from .model import Model
 from .serve import Parallel, Ports
 
 # Where the agent's folder is mounted.
-AGENT_MOUNT = "/vllm-cluster"
 
 
 def duplicate_hosts(hosts: Sequence[Host]) -> Iterator[Fault]:

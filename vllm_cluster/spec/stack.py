@@ -52,8 +52,8 @@ class ClusterSpec(Section):
     checks: Checks = Checks()
     """The checks that run before anything changes."""
     observe: bool = True
-    """Let `preview` look at the hosts for drift. Set it to false where it cannot reach them.
-    `up` always looks."""
+    """Look at the hosts for drift. Set it to false where `preview` cannot reach them.
+    `up` then repairs no drift either, so that it does only what its preview showed."""
     state_dir: AbsolutePath | None = None
     """Where hosts keep the agent's folder.
     Default: `/var/lib/vllm-cluster` for root, else `/home/USER/.vllm-cluster`."""

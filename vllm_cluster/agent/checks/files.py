@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import shutil
-from pathlib import Path
 from typing import Any, Iterator
 
+from ..folder import Folder, nearest_existing
 from ..hardware.holders import Holders
 from ..report import finding
 
@@ -19,8 +19,8 @@ _DRIVER_FOLDERS = ("lib64", "dcmi")
 
 
 def check_state_dir(host: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    nearest = _nearest(host["folder"])
-    if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK | os.X_OK):
+    nearest = Folder(host["folder"]).unwritable_place()
+    if nearest:
         yield finding(
             "state-dir",
             f"{host['folder']} cannot be written, because of {nearest}. "
@@ -30,7 +30,7 @@ def check_state_dir(host: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def check_space(path: str, purpose: str) -> Iterator[dict[str, Any]]:
-    free = shutil.disk_usage(_nearest(path)).free >> 20
+    free = shutil.disk_usage(nearest_existing(path)).free >> 20
     if free < _MIN_FREE_MIB:
         yield finding(
             "disk", f"{path} ({purpose}) has {free} MiB free, and needs {_MIN_FREE_MIB} MiB. Make room there."
@@ -87,7 +87,3 @@ def _is_missing(path: str) -> bool:
     except OSError:
         return True
     return False
-
-
-def _nearest(path: str) -> str:
-    return next(str(place) for place in (Path(path), *Path(path).parents) if os.path.exists(place))

@@ -10,7 +10,7 @@ from typing import Any
 from ..folder import Folder
 from ..hardware.tools import quoted, settings_in, text_of
 from ..report import Refusal
-from ..shell import _ADMIN_PATH, as_root, run, which
+from ..shell import ADMIN_PATH, as_root, run, which
 from . import packages, record, repository, state
 from .decide import State, is_wanted
 
@@ -68,7 +68,7 @@ def rehearse(host: dict[str, Any], part: str, found: State) -> None:
 def run_detached(folder: str, argv: list[str], lock: int) -> None:
     own = Folder(folder)
     outputs = [str(own.path / record.LOG), str(own.path / record.STATUS)]
-    path = f"{os.environ.get('PATH', '')}:{_ADMIN_PATH}"
+    path = f"{os.environ.get('PATH', '')}:{ADMIN_PATH}"
     process = subprocess.Popen(
         ["sh", "-c", _DETACHED, "sh", *outputs, *argv],
         stdin=lock,

@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import files
 from ..folder import Folder
-from ..launch import AUTO, GUARD
+from ..launch import AUTO, DIGEST_VARIABLE, GUARD
 from ..report import Refusal
 
 _SECRET_VARIABLES = ("VLLM_API_KEY", "RAY_AUTH_TOKEN")
@@ -23,6 +23,8 @@ def engine_environment(folder: Folder, launch: dict[str, Any]) -> dict[str, str]
     unset = {name for name, value in resolved.items() if not value and launch["env"][name] == AUTO}
     env = {"PYTHONFAULTHANDLER": "1", **os.environ, **planned}
     env = {name: value for name, value in env.items() if name not in unset}
+    # vLLM warns of a VLLM_ variable that it does not know, and can be told to refuse one.
+    env.pop(DIGEST_VARIABLE, None)
     _keep_cluster_off_proxies(env, [member["address"] for member in launch["members"]])
     if launch["ray"]:
         token = (folder.read_text(files.TOKEN) or "").encode()

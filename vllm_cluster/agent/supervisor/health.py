@@ -6,9 +6,8 @@ import threading
 import time
 from typing import Callable
 
-from ..api import Api, Busy, EngineError, total
+from ..api import VERIFY_TOKENS, Api, Busy, EngineError, total
 
-_FIRST_TOKENS = 8
 _ERRORS_IN_A_ROW = 3
 _SIGNS_OF_WORK = (
     "generation_tokens_total",
@@ -50,7 +49,7 @@ class Health(threading.Thread):
         self._enter("listening")
         errors = 0
         while not self._ended.is_set() and self.state != "hung":
-            problem = self._probe_ranks(_FIRST_TOKENS if self.state == "listening" else 1)
+            problem = self._probe_ranks(VERIFY_TOKENS if self.state == "listening" else 1)
             errors = errors + 1 if problem else 0
             if errors >= _ERRORS_IN_A_ROW:
                 self._enter("failed", problem)

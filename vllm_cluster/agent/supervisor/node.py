@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import files
 from ..folder import Folder
+from ..launch import DIGEST_VARIABLE
 from ..logs import Log
 from .run import Run
 
@@ -114,7 +115,7 @@ class Node:
 
 
 def _fits_container(launch: dict[str, Any]) -> bool:
-    return bool(launch["container"]["digest"] == os.environ.get("VLLM_CLUSTER_CONTAINER"))
+    return bool(launch["container"]["digest"] == os.environ.get(DIGEST_VARIABLE))
 
 
 def _stamp(path: str) -> tuple[int, int] | None:

@@ -1,6 +1,6 @@
 """Where every host must have the weights, and where they may come from."""
 
-from ...spec.rules import AGENT_MOUNT
+from ...agent.launch import AGENT_MOUNT
 from ..mounts import model_in_container
 from ..types import Json, Node, Plan
 
