@@ -4,10 +4,10 @@ import json
 import socket
 
 import pytest
-import yaml
 from typer.testing import CliRunner
 
-from tests.support import prefixed, quick_config
+from lab.configs import write_stack
+from tests.support import quick_config
 from vllm_cluster.cli import app
 from vllm_cluster.cli.common import load_plan
 from vllm_cluster.remote import HostError
@@ -26,9 +26,7 @@ LLAMA_8B = {
 
 
 def stack_in(folder, **sections):
-    path = folder / "Pulumi.test.yaml"
-    path.write_text(yaml.safe_dump({"config": prefixed(quick_config(1, platform="nvidia", **sections))}))
-    return str(path)
+    return str(write_stack(folder, "test", quick_config(1, platform="nvidia", **sections)))
 
 
 def plan(*arguments):
