@@ -7,7 +7,7 @@ import pulumi
 from pulumi_command import local, remote
 
 from vllm_cluster.plan import build_plan, cluster_id
-from vllm_cluster.plan.container import digest
+from vllm_cluster.plan.digest import digest
 from vllm_cluster.plan.outputs import outputs_of
 from vllm_cluster.plan.requests import driver
 from vllm_cluster.plan.warnings import exposure_warnings

@@ -5,7 +5,7 @@ import pytest
 
 # The agent's tests also run on Python 3.7, which the rest of the project does not support.
 if sys.version_info >= (3, 10):  # noqa: UP036
-    from tests.fixtures import deploy, deploy_for_module  # noqa: F401
+    from tests.fixtures import cluster, deploy, deploy_for_module  # noqa: F401
 
 
 @pytest.hookimpl(tryfirst=True)

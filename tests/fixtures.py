@@ -6,6 +6,7 @@ import pytest
 
 from lab.deployment import deployed
 from tests.deployment import Deployment
+from tests.support import quick_config
 
 
 @contextlib.contextmanager
@@ -30,3 +31,11 @@ def deploy(tmp_path_factory):
 def deploy_for_module(tmp_path_factory):
     with _deployer(tmp_path_factory) as deploy:
         yield deploy
+
+
+@pytest.fixture(scope="module")
+def cluster(deploy_for_module):
+    """Two hosts that serve."""
+    cluster = deploy_for_module(quick_config())
+    cluster.up()
+    return cluster

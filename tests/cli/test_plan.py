@@ -2,6 +2,8 @@
 
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -67,3 +69,11 @@ def test_a_model_that_does_not_fit_is_a_finding_in_every_form(tmp_path, form, st
 
 def test_a_cards_size_alone_is_bad_input(tmp_path):
     assert plan(stack_in(tmp_path), "--device-gib", "80").exit_code == 2
+
+
+def test_json_stays_valid_on_a_terminal_that_knows_only_ascii(tmp_path):
+    argv = [sys.executable, "-m", "vllm_cluster", "plan", stack_in(tmp_path, model={"name": "Lië"}), "--json"]
+
+    done = subprocess.run(argv, capture_output=True, env={"PYTHONIOENCODING": "ascii"}, check=True)
+
+    assert "Lië" in json.loads(done.stdout)["nodes"][0]["argv"]

@@ -2,18 +2,9 @@
 
 import pytest
 
-from tests.support import quick_config
-
 pytestmark = pytest.mark.lab
 
 UNKNOWN = "worker: runs this cluster already, but this state does not know of it"
-
-
-@pytest.fixture(scope="module")
-def cluster(deploy_for_module):
-    cluster = deploy_for_module(quick_config())
-    cluster.up()
-    return cluster
 
 
 def test_a_container_that_pulumi_will_not_make_again_is_kept(cluster):

@@ -7,21 +7,23 @@ import time
 import pytest
 
 from lab.deployment import eventually
-from tests.support import quick_config
 from vllm_cluster.agent.supervisor.link import SILENCE_SECONDS
 
 pytestmark = pytest.mark.lab
 
 
-@pytest.fixture(scope="module")
-def cluster(deploy_for_module):
-    cluster = deploy_for_module(quick_config())
-    cluster.up()
-    return cluster
-
-
 def test_an_interrupted_benchmark_stops_loading_the_service(cluster):
-    argv = ["vllm-cluster", "bench", "--output-tokens", "1000", "--stack", cluster.stack]
+    # A test run in the background inherits an ignored SIGINT.
+    argv = [
+        "env",
+        "--default-signal=INT",
+        "vllm-cluster",
+        "bench",
+        "--output-tokens",
+        "1000",
+        "--stack",
+        cluster.stack,
+    ]
     bench = cluster.lab.popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     pattern = "bin/vllm bench serve"
     eventually(lambda: cluster.pids("head", pattern))

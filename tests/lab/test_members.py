@@ -9,16 +9,8 @@ import pytest
 from lab import tools
 from lab.configs import PARALLEL
 from lab.deployment import PULUMI, UP
-from tests.support import quick_config
 
 pytestmark = pytest.mark.lab
-
-
-@pytest.fixture(scope="module")
-def cluster(deploy_for_module):
-    cluster = deploy_for_module(quick_config())
-    cluster.up()
-    return cluster
 
 
 @pytest.fixture(scope="module")

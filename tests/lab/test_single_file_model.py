@@ -2,6 +2,7 @@
 
 import pytest
 
+from lab.deployment import output_of
 from tests.support import quick_config
 
 pytestmark = pytest.mark.lab
@@ -15,7 +16,7 @@ def test_it_is_copied_and_passes_the_preflight(deploy):
     c.configure(model={"path": FILE})
 
     for step in ("checks", "weights", "preflight"):
-        printed = c.step_passes(step)
+        printed = output_of(c.step_passes(step))
 
     assert c.lab.path("worker", FILE).read_bytes() == c.lab.path("head", FILE).read_bytes()
     assert "cannot open" not in printed

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from . import docker
 from .folder import Folder, locked
-from .hardware.tools import listed
 from .report import Refusal
+from .text import listed
 
 CLAIM = "claim.json"
 # Every user can lock a directory that exists, and that leaves no file behind.

@@ -1,6 +1,8 @@
 """What the commands share: options, finding the stack, and output."""
 
+import codecs
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -66,8 +68,10 @@ def connected(plan: Plan, host: str | None = None) -> Iterator[Fleet]:
         yield fleet
 
 
-def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, ensure_ascii=False))
+def print_json(value: Any, indent: int | None = 2) -> None:
+    # Python's escapes for what a terminal cannot show are not JSON's.
+    is_utf8 = codecs.lookup(sys.stdout.encoding or "ascii").name == "utf-8"
+    print(json.dumps(value, indent=indent, ensure_ascii=not is_utf8), flush=True)
 
 
 def bad_input(what: object, problem: str) -> typer.Exit:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ..plan.container import digest
+from ..plan.digest import digest
 from ..spec import parse_stack_text
 from ..spec.reference import SCHEMA_FILE
 from .common import JsonOption, bad_input, notes, print_json

@@ -1,6 +1,5 @@
 """`vllm-cluster logs`."""
 
-import json
 import time
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ import typer
 
 from ..remote import Fleet, Session
 from ..steps.activation import on_our_clock
-from .common import HostOption, JsonOption, StackOption, load_plan, notes, reachable
+from .common import HostOption, JsonOption, StackOption, load_plan, notes, print_json, reachable
 
 _FOLLOW_SECONDS = 0.5
 
@@ -48,11 +47,10 @@ def _print_news(fleet: Fleet, lines: int, positions: dict[str, Any], as_json: bo
     entries = [(*line.partition(" ")[::2], name) for name, found in by_host.items() for line in found]
     width = max(map(len, by_host), default=0)
     for when, text, name in sorted(entries, key=lambda entry: entry[0]):
-        entry = {"time": when, "host": name, "text": text}
-        print(
-            json.dumps(entry, ensure_ascii=False) if as_json else f"{when[:19]}Z {name:{width}} | {text}",
-            flush=True,
-        )
+        if as_json:
+            print_json({"time": when, "host": name, "text": text}, indent=None)
+        else:
+            print(f"{when[:19]}Z {name:{width}} | {text}", flush=True)
     for failure in failures.values():
         notes.print(str(failure))
     return Fleet(fleet[name] for name in by_host)

@@ -1,6 +1,5 @@
 """`vllm-cluster status`."""
 
-import json
 import time
 from contextlib import suppress
 from typing import Annotated, Any
@@ -38,7 +37,7 @@ def status(
         while True:
             state = gather(plan)
             if as_json and watch:
-                print(json.dumps(state, ensure_ascii=False), flush=True)
+                print_json(state, indent=None)
             elif as_json:
                 print_json(state)
             else:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from ..agent.docker import DIGEST_LABEL
 from ..platforms import platform_for
 from ..spec import ClusterSpec, Host
-from .container import container_for, digest
+from .container import container_for
+from .digest import digest
 from .engine import env_for, flags_for, ray_for
 from .layout import Mode, head_ports, launch_mode
 from .mounts import model_in_container, weights_on

@@ -1,13 +1,10 @@
 """A node's container, from config alone."""
 
-import hashlib
-import json
-from typing import Any
-
 from ..agent.docker import CLUSTER_LABEL, DIGEST_LABEL, FOLDER_LABEL
 from ..agent.launch import AGENT_MOUNT, DIGEST_VARIABLE
 from ..platforms import Platform
 from ..spec import ClusterSpec, Host
+from .digest import digest
 from .mounts import mounts_for
 from .types import Json
 
@@ -19,10 +16,6 @@ _CACHES = {
     "TRITON_CACHE_DIR": f"{AGENT_MOUNT}/cache/triton",
     "FLASHINFER_WORKSPACE_BASE": f"{AGENT_MOUNT}/cache/flashinfer",
 }
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def container_for(spec: ClusterSpec, platform: Platform, host: Host, cluster: str, folder: str) -> Json:

@@ -1,4 +1,4 @@
-"""The `ssh` command line for a host. This is the one place where arguments are quoted."""
+"""The `ssh` command line for a host. Callers give argv lists, which are quoted here."""
 
 import functools
 import ipaddress

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..agent.hardware.tls import word
-from ..agent.hardware.tools import listed
+from ..agent.text import listed
 from ..remote import Fleet, HostError, Session, connect
 from .checks import examine
 from .findings import enforce

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any, Callable, Iterator
 
 from ..hardware import hccn
-from ..hardware.tools import NotUnderstood, listed, text_of
+from ..hardware.tools import NotUnderstood
 from ..report import Refusal, finding
+from ..text import listed, text_of
 
 _TOPICS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "npu-link": ("link", hccn.parse_link),

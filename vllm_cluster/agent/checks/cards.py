@@ -6,8 +6,8 @@ from typing import Any, Iterator
 
 from ..hardware import devices
 from ..hardware.holders import Holders
-from ..hardware.tools import listed
 from ..report import finding
+from ..text import listed
 
 
 def check(host: dict[str, Any], visible: list[dict[str, Any]], holders: Holders) -> Iterator[dict[str, Any]]:

@@ -8,9 +8,10 @@ from typing import Any, Iterator
 
 from .. import claims, docker, takeover
 from ..hardware.holders import Holders, names_card
-from ..hardware.tools import NotUnderstood, quoted
+from ..hardware.tools import NotUnderstood
 from ..report import finding
 from ..shell import NOT_FOUND, run
+from ..text import quoted
 from . import files
 
 

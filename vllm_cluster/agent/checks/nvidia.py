@@ -9,9 +9,9 @@ from ..driver import state
 from ..driver.decide import State
 from ..hardware import memory, nvidia_smi, rdma
 from ..hardware.holders import Holders
-from ..hardware.tools import text_of
 from ..report import finding
 from ..shell import run
+from ..text import text_of
 
 
 def check_fabric_manager(found: State) -> Iterator[dict[str, Any]]:

@@ -10,8 +10,8 @@ from typing import Any, Iterator
 from .. import claims, docker
 from ..folder import Folder
 from ..hardware.holders import Holders
-from ..hardware.tools import text_of
 from ..report import finding
+from ..text import text_of
 
 _LISTEN = "0A"
 

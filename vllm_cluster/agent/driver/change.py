@@ -6,9 +6,9 @@ import os
 from typing import Any
 
 from ..folder import Folder
-from ..hardware.tools import text_of
 from ..report import Refusal, progress
 from ..shell import as_root, run
+from ..text import text_of
 from . import installers, obstacles, packages, record, state, users
 from .decide import Change, State, needed
 

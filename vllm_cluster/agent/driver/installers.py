@@ -8,9 +8,9 @@ import subprocess
 from typing import Any
 
 from ..folder import Folder
-from ..hardware.tools import quoted, settings_in, text_of
 from ..report import Refusal
 from ..shell import ADMIN_PATH, as_root, run, which
+from ..text import quoted, settings_in, text_of
 from . import packages, record, repository, state
 from .decide import State, is_wanted
 

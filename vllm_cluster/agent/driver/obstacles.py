@@ -7,9 +7,9 @@ import os
 import pwd
 from typing import Any, Iterator
 
-from ..hardware.tools import settings_in, text_of
 from ..report import Refusal, finding
 from ..shell import as_root, which
+from ..text import settings_in, text_of
 from . import installers, packages, record, users
 from .decide import Change, State, needed
 

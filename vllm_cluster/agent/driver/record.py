@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..folder import Folder
-from ..hardware.tools import text_of
+from ..text import text_of
 
 LOCK = "driver"
 RECORD = "driver.json"

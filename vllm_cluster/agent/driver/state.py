@@ -7,9 +7,9 @@ import glob
 import re
 
 from ..hardware import npu_smi, nvidia_smi, versions
-from ..hardware.tools import settings_in, text_of
 from ..report import Refusal
 from ..shell import run, which
+from ..text import settings_in, text_of
 from . import record, repository
 from .decide import State, Versions
 

@@ -9,9 +9,9 @@ from typing import Any, Iterator
 from .. import claims
 from ..hardware import devices
 from ..hardware.holders import Holders
-from ..hardware.tools import listed, text_of
 from ..report import Refusal
 from ..shell import as_root, run
+from ..text import listed, text_of
 from . import record
 
 _NODES = {"nvidia": "/dev/nvidia[0-9]*", "ascend": "/dev/davinci*"}

@@ -9,8 +9,8 @@ from ..driver import record, state
 from ..driver.decide import needed
 from ..folder import Folder
 from ..report import Refusal
+from ..text import listed
 from . import tls as tls_switch
-from .tools import listed
 
 
 def read(

@@ -7,7 +7,8 @@ import time
 
 from ..report import Refusal
 from ..shell import as_root, run
-from .tools import NotUnderstood, ask, quoted, settings_in
+from ..text import quoted, settings_in
+from .tools import NotUnderstood, ask
 
 CONFIG = "/etc/hccn.conf"
 _ADDRESS = r"(\d+\.\d+\.\d+\.\d+)"

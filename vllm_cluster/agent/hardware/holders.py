@@ -8,8 +8,8 @@ from typing import Any, Sequence
 from .. import docker
 from ..report import Refusal
 from ..shell import run
+from ..text import text_of
 from . import devices
-from .tools import text_of
 
 
 class Holders:

@@ -7,8 +7,9 @@ from typing import Any, Sequence
 
 from ..report import Refusal
 from ..shell import run
+from ..text import quoted
 from . import memory
-from .tools import NotUnderstood, quoted
+from .tools import NotUnderstood
 
 _ECC = "ecc.errors.uncorrected.volatile.total"
 _GPU_FIELDS = ("index", "uuid", "name", "driver_version", "memory.total", "memory.free", _ECC)

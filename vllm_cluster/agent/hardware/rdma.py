@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..shell import run
-from .tools import NotUnderstood, text_of
+from ..text import text_of
+from .tools import NotUnderstood
 
 SYSFS = Path("/sys/class/infiniband")
 

@@ -6,9 +6,10 @@ import os
 from typing import Any, Sequence
 
 from ..report import Refusal, progress
+from ..text import listed
 from . import devices, hccn
 from . import tls as tls_switch
-from .tools import NotUnderstood, listed
+from .tools import NotUnderstood
 
 
 def prepare(
