@@ -28,13 +28,13 @@ def measure(quick: bool) -> list[Figure]:
         docker_restart = by_hand.docker_restart_seconds(cpu, rounds)
         cpu.up()
         figures = [
-            _unchanged(cpu, "CPU", rounds),
+            _unchanged(cpu, "CPU", 3 * rounds),
             _flag_change(cpu, docker_restart, rounds),
             *_mistakes(cpu, rounds),
         ]
     with rig(stack_config("ascend")) as ascend:
         ascend.up()
-        return [*figures, _unchanged(ascend, "2 x 8 NPUs", rounds)]
+        return [*figures, _unchanged(ascend, "2 x 8 NPUs", 3 * rounds)]
 
 
 def _unchanged(rig: Rig, hosts: str, rounds: int) -> Figure:

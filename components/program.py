@@ -1,5 +1,6 @@
 """The whole Pulumi program: read the stack's config, build one Cluster, export its outputs."""
 
+import atexit
 import gc
 import re
 import signal
@@ -20,8 +21,9 @@ from .errors import plain_errors
 def main() -> Cluster:
     # When a resource fails, the engine interrupts the program, and Python's traceback would bury the error.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # Pulumi keeps many objects for each resource until the end, so frequent collections only cost time.
+    # Pulumi keeps many objects for each resource until the end, so looking for garbage only costs time.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with plain_errors():
         config, secrets = _read_config()
         spec = parse_spec(config)
