@@ -67,9 +67,15 @@ def hold(folder: str, reason: str) -> None:
         time.sleep(_POLL_SECONDS)
 
 
+def hold_of(folder: str) -> str | None:
+    """Why the service is kept down, if it is."""
+    reason: str | None = Folder(folder).read(files.HOLD, {}).get("reason")
+    return reason
+
+
 def stopped(folder: str) -> bool:
     """On purpose, by `vllm-cluster stop`."""
-    return bool(Folder(folder).read(files.HOLD, {}).get("reason") == "stop")
+    return hold_of(folder) == "stop"
 
 
 def stays_stopped(folder: str) -> bool:
@@ -94,7 +100,7 @@ def require_no_installer(folder: str) -> None:
 def require_startable(folder: str) -> None:
     """By hand, only a `stop` is undone. Any other hold is for `up` to lift, once it has finished its work."""
     require_no_installer(folder)
-    reason = Folder(folder).read(files.HOLD, {}).get("reason")
+    reason = hold_of(folder)
     if reason not in (None, "stop"):
         raise Refusal(f"it is held down by an unfinished {reason} change. Run `pulumi up` to finish that.")
 

@@ -43,14 +43,8 @@ def observe(
         "container": container_id,
         "staged": control.staged(folder),
         "status": control.status(folder),
-        "hold": hold_of(folder),
+        "hold": control.hold_of(folder),
     }
-
-
-def hold_of(folder: str) -> str | None:
-    """Why the service is kept down, if it is."""
-    reason: str | None = Folder(folder).read(files.HOLD, {}).get("reason")
-    return reason
 
 
 def require_writable(folder: str) -> None:

@@ -16,7 +16,7 @@ TIMED_OUT = 124
 _DYING_SECONDS = 1
 
 # A non-interactive SSH login often lacks these.
-ADMIN_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/Ascend/driver/tools"
+_ADMIN_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/Ascend/driver/tools"
 
 
 class Result(NamedTuple):
@@ -33,8 +33,12 @@ class Result(NamedTuple):
         return (self.stdout + self.stderr).strip()
 
 
+def search_path() -> str:
+    return os.environ.get("PATH", "") + ":" + _ADMIN_PATH
+
+
 def which(program: str) -> str | None:
-    return shutil.which(program, path=os.environ.get("PATH", "") + ":" + ADMIN_PATH)
+    return shutil.which(program, path=search_path())
 
 
 def run(argv: Sequence[str], timeout: float = 30, stdin: str | int = "", attended: bool = False) -> Result:

@@ -11,8 +11,6 @@ from .hosts import Host
 from .model import Model
 from .serve import Parallel, Ports
 
-# Where the agent's folder is mounted.
-
 
 def duplicate_hosts(hosts: Sequence[Host]) -> Iterator[Fault]:
     seen: dict[tuple[str, object], int] = {}

@@ -25,7 +25,7 @@ def run(request: Json) -> None:
         image = pool.submit(_ask_image, request)
         with connect(request["hosts"], progress) as fleet:
             seen = fleet.each(lambda session: _look(session, request))
-            hold = fleet.head.call("observation:hold_of", folder=fleet.head.folder)
+            hold = fleet.head.call("control:hold_of", folder=fleet.head.folder)
     findings = [found for host in request["hosts"] for found in _of_host(request, host, seen[host["name"]])]
     head = seen[fleet.head.name]
     if head["start"]["files"] is not None:

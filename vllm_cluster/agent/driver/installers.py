@@ -9,7 +9,7 @@ from typing import Any
 
 from ..folder import Folder
 from ..report import Refusal
-from ..shell import ADMIN_PATH, as_root, run, which
+from ..shell import as_root, run, search_path, which
 from ..text import quoted, settings_in, text_of
 from . import packages, record, repository, state
 from .decide import State, is_wanted
@@ -68,7 +68,6 @@ def rehearse(host: dict[str, Any], part: str, found: State) -> None:
 def run_detached(folder: str, argv: list[str], lock: int) -> None:
     own = Folder(folder)
     outputs = [str(own.path / record.LOG), str(own.path / record.STATUS)]
-    path = f"{os.environ.get('PATH', '')}:{ADMIN_PATH}"
     process = subprocess.Popen(
         ["sh", "-c", _DETACHED, "sh", *outputs, *argv],
         stdin=lock,
@@ -76,7 +75,7 @@ def run_detached(folder: str, argv: list[str], lock: int) -> None:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
         cwd=folder,
-        env={**os.environ, "LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive", "PATH": path},
+        env={**os.environ, "LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive", "PATH": search_path()},
     )
     try:
         process.wait(_INSTALL_SECONDS)

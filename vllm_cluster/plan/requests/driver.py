@@ -23,14 +23,16 @@ def may_install(plan: Plan) -> bool:
 
 def warnings(plan: Plan) -> list[str]:
     driver = plan.spec.driver
-    idle = {"downgrade"} & set(driver.allow) if "install" not in driver.allow else set()
-    useless = [f"driver.allow: `{word}` does nothing without `install`. Add that too." for word in idle]
+    effective, useless = set(driver.allow), []
+    if "downgrade" in effective and "install" not in effective:
+        effective.remove("downgrade")
+        useless.append("driver.allow: `downgrade` does nothing without `install`. Add that too.")
     if not may_install(plan):
         return useless
     versions = f"driver {driver.version}" + (f" and firmware {driver.firmware}" if driver.firmware else "")
     words = {"install": "install them" if driver.firmware else "install it"}
     words |= {"downgrade": "downgrade a newer one", "reboot": "reboot the host"}
-    acts = ", ".join(text for consent, text in words.items() if consent in set(driver.allow) - idle)
+    acts = ", ".join(text for consent, text in words.items() if consent in effective)
     warning = f"driver.allow: on a host that does not run {versions}, `up` will stop this service, {acts}."
     return [*useless, warning]
 
