@@ -83,6 +83,7 @@ class SourceArgs(TypedDict, total=False):
 class ModelArgs(TypedDict, total=False):
     path: Required[str]
     name: str
+    task: Literal["generate", "embed", "rerank"]
     source: SourceArgs
     fromHost: str
     overwrite: bool
@@ -130,6 +131,36 @@ class ServeArgs(TypedDict, total=False):
     restartBudget: int
 
 
+class GroupHostArgs(TypedDict, total=False):
+    name: Required[str]
+    devices: str | int | Sequence[int]
+    modelPath: str
+    env: Mapping[str, str | float]
+
+
+class GroupArgs(TypedDict, total=False):
+    hosts: Required[Sequence[str | GroupHostArgs]]
+    container: Mapping[str, Any]
+    serve: Mapping[str, Any]
+    model: ModelArgs
+    role: Literal["prefill", "decode"]
+    paused: bool
+
+
+class RouterArgs(TypedDict, total=False):
+    hosts: Required[Strings]
+    port: int
+    hostname: str
+    address: str
+    interface: str
+    tls: TlsArgs
+    balance: Literal["least-connections", "conversation"]
+    image: str
+    keepalivedImage: str
+    smgImage: str
+    archive: str
+
+
 class ProxyArgs(TypedDict, total=False):
     url: Required[str]
     user: str
@@ -147,8 +178,10 @@ class ClusterArgs(TypedDict, total=False):
     driver: DriverArgs
     fabric: FabricArgs
     container: Required[ContainerArgs]
-    model: Required[ModelArgs]
+    model: ModelArgs
     serve: ServeArgs
+    groups: Mapping[str, GroupArgs]
+    router: RouterArgs
     proxy: ProxyArgs
     checks: ChecksArgs
     observe: bool

@@ -15,7 +15,7 @@ from vllm_cluster.agent.host.docker import cdi_name
 from vllm_cluster.agent.service.containers import STOP_SECONDS
 from vllm_cluster.contract.container import DIGEST_LABEL
 from vllm_cluster.contract.container import Container as PlannedContainer
-from vllm_cluster.plan.types import Plan
+from vllm_cluster.plan.types import Node, Plan
 from vllm_cluster.platforms import platform_for
 
 from .base import Component, Resources
@@ -26,7 +26,7 @@ from .state import State
 
 class Container(Component):
     def __init__(
-        self, host: Host, plan: Plan, seen: Observation, parent: pulumi.Resource, after: Resources
+        self, host: Host[Node], plan: Plan, seen: Observation, parent: pulumi.Resource, after: Resources
     ) -> None:
         super().__init__("vllm-cluster:index:Container", host.label, parent, after)
         options = pulumi.ResourceOptions(
@@ -55,7 +55,7 @@ def in_state(state: State, label: str) -> dict[int, Mapping[str, Any]]:
     }
 
 
-def kept_number(host: Host, seen: Observation) -> int | None:
+def kept_number(host: Host[Node], seen: Observation) -> int | None:
     """Of the container in the state that is the wanted one, and sound. None if a new one must be made."""
     if seen.drift.reason("container", host=host.node.name):
         return None

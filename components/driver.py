@@ -2,7 +2,7 @@
 
 import pulumi
 
-from vllm_cluster.plan import Plan
+from vllm_cluster.plan import Node, Plan
 from vllm_cluster.plan.requests import driver
 
 from .base import Component, Resources
@@ -13,7 +13,7 @@ from .step import step_command
 
 class Driver(Component):
     def __init__(
-        self, host: Host, plan: Plan, seen: Observation, parent: pulumi.Resource, after: Resources
+        self, host: Host[Node], plan: Plan, seen: Observation, parent: pulumi.Resource, after: Resources
     ) -> None:
         super().__init__("vllm-cluster:index:Driver", host.label, parent, after)
         request, drift = driver.request(plan, host.node), seen.drift.reason("driver", host=host.node.name)

@@ -57,7 +57,7 @@ class Group:
         admitted = self._step("admit", [checked], drift("agent"), f"packing {zipapp_name()}")
         pulled = self._step("images", [admitted], drift("image", "container"), secrets=registry)
         copied = self._step("weights", [pulled], drift("weights"), secrets=hub)
-        found = [Image(host, parent, [pulled]).image for host in hosts]
+        found = [Image(host, plan.spec.container.image, parent, [pulled]).image for host in hosts]
         self._drivers = [
             command for host in hosts for command in Driver(host, plan, self._seen, parent, [copied]).commands
         ]
@@ -80,7 +80,7 @@ class Group:
         endpoint = self._step("endpoint", staged, drift.reason(), _summary("the changes", printed))
         # What Pulumi deletes afterwards would take our own lease for another operator's.
         endpoint.urn.apply(lambda _: self._seen.end_lease())
-        DestroyCheck(self._name, self._plan, self._seen, self._parent, [endpoint])
+        DestroyCheck(self._name, self._plan.cluster, self._plan.nodes, self._seen, self._parent, [endpoint])
         return endpoint
 
     def _contain(self, handover: pulumi.Resource) -> list[Container]:

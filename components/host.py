@@ -1,7 +1,7 @@
 """A server: the ways to reach it, and the cluster's folder on it."""
 
 import shlex
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import pulumi
 import pulumi_docker as docker
@@ -9,7 +9,7 @@ from pulumi.runtime import rpc
 from pulumi_command import remote
 
 from vllm_cluster.contract import files
-from vllm_cluster.plan import Node
+from vllm_cluster.plan import Place
 from vllm_cluster.remote import ownership
 from vllm_cluster.remote.identity import Identity
 from vllm_cluster.remote.quoting import for_any_shell
@@ -20,14 +20,15 @@ from .observation import Observation
 from .removal import removal
 
 _Connection = TypeVar("_Connection", remote.ConnectionArgs, remote.ProxyConnectionArgs)
+_Place = TypeVar("_Place", bound=Place, covariant=True)
 
 
-class Host(Component):
+class Host(Component, Generic[_Place]):
     def __init__(
         self,
         group: str,
         cluster: str,
-        node: Node,
+        node: _Place,
         seen: Observation,
         parent: pulumi.Resource,
         after: Resources,

@@ -1,9 +1,11 @@
 """What `destroy` runs. Both are local Commands, since a remote one would log in with the state's old key."""
 
+from collections.abc import Sequence
+
 import pulumi
 from pulumi_command import local
 
-from vllm_cluster.plan import Node, Plan
+from vllm_cluster.plan import Place
 from vllm_cluster.remote import ownership
 from vllm_cluster.remote.destroy_script import on_hosts
 from vllm_cluster.remote.logins import needs_resolver
@@ -16,7 +18,7 @@ _SHELL = ["sh", "-s"]
 
 
 def removal(
-    name: str, cluster: str, node: Node, seen: Observation, opts: pulumi.ResourceOptions
+    name: str, cluster: str, node: Place, seen: Observation, opts: pulumi.ResourceOptions
 ) -> local.Command:
     """Cleans a host at `destroy`, and when it leaves the stack.
 
@@ -45,15 +47,21 @@ class DestroyCheck(Component):
     """Made last, so deleted first: it refuses a `destroy` while a host is dead or another `up` runs."""
 
     def __init__(
-        self, name: str, plan: Plan, seen: Observation, parent: pulumi.Resource, after: Resources
+        self,
+        name: str,
+        cluster: str,
+        nodes: Sequence[Place],
+        seen: Observation,
+        parent: pulumi.Resource,
+        after: Resources,
     ) -> None:
         super().__init__("vllm-cluster:index:DestroyCheck", f"{name}-destroy-check", parent, after)
-        script = ownership.require_free(plan.cluster)
+        script = ownership.require_free(cluster)
         local.Command(
             f"{name}-destroy-check",
             interpreter=_SHELL,
             delete="check",
-            stdin=on_hosts(script, plan.nodes, seen.ssh_options, "Nothing was removed."),
+            stdin=on_hosts(script, nodes, seen.ssh_options, "Nothing was removed."),
             add_previous_output_in_env=False,
             opts=self.child(),
         )

@@ -3,7 +3,7 @@
 import pulumi
 
 from vllm_cluster.contract.secret_variables import SecretVariables
-from vllm_cluster.plan import Plan
+from vllm_cluster.plan import Node, Plan
 from vllm_cluster.plan.requests import service
 from vllm_cluster.steps.drift import Drift
 
@@ -17,7 +17,7 @@ from .inputs import Secrets
 class ServeProcess(Component):
     def __init__(
         self,
-        host: Host,
+        host: Host[Node],
         plan: Plan,
         container: Container,
         secrets: Secrets,

@@ -7,7 +7,7 @@ import yaml
 
 from lab.stack import Stack
 from vllm_cluster.agent.engine.patches import merge_patch
-from vllm_cluster.plan import Plan, build_plan, cluster_id
+from vllm_cluster.plan import Plan, StackPlan, build_stack, cluster_id
 from vllm_cluster.spec import PROJECT, parse_spec
 
 Json = dict[str, Any]
@@ -61,6 +61,17 @@ def emulated_config(count: int = 2, start_seconds: float = 2) -> Json:
     }
 
 
+def replicas_config(count: int = 2, /, **sections: Any) -> Json:
+    """Emulated replicas of one host each, named `cluster`, `second` and so on, behind one router."""
+    config = emulated_config(count, start_seconds=0.3)
+    names = ["cluster", "second", *(f"group{index}" for index in range(2, count))]
+    config["groups"] = {
+        name: {"hosts": [host["name"]]} for name, host in zip(names, config["hosts"], strict=False)
+    }
+    config["serve"] |= {"parallel": {"data": 1}, "args": {"max-num-seqs": 64}}
+    return dict(merge_patch(config | {"router": {"hosts": ["head"]}}, sections))
+
+
 def real_pipeline_config(mode: str) -> Json:
     """Real vLLM as one pipeline across two CPU hosts, joined by "nnodes" or "ray"."""
     return stack_config("lab", serve={"parallel": PARALLEL[mode], "args": _PIPELINE_ARGS})
@@ -77,7 +88,12 @@ def real_version_config(version: str, count: int = 2) -> Json:
 
 
 def plan_of(config: Json, stack: str = "test", **options: Any) -> Plan:
-    return build_plan(parse_spec(config), cluster_id(PROJECT, stack), **options)
+    """The first group's."""
+    return stack_plan_of(config, stack, **options).groups[0]
+
+
+def stack_plan_of(config: Json, stack: str = "test", **options: Any) -> StackPlan:
+    return build_stack(parse_spec(config), cluster_id(PROJECT, stack), **options)
 
 
 def write_stack(folder: Path, stack: str, config: Json) -> Path:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lab.commands import Argv, Result
-from lab.configs import Json, plan_of, stack_config, write_stack
+from lab.configs import Json, stack_config, stack_plan_of, write_stack
 from lab.session import Lab
 from vllm_cluster.agent.engine.patches import merge_patch
-from vllm_cluster.plan import Node, Plan
+from vllm_cluster.plan import Node, Plan, StackPlan
 
 PULUMI = ["pulumi", "--non-interactive", "--color", "never"]
 UP = [*PULUMI, "up", "--yes", "--skip-preview"]
@@ -44,11 +44,16 @@ class Deployment:
         self.api_key: str | None = None
 
     @property
+    def stack_plan(self) -> StackPlan:
+        return stack_plan_of(self.config, self.stack, api_key=self.api_key is not None)
+
+    @property
     def plan(self) -> Plan:
-        return plan_of(self.config, self.stack, api_key=self.api_key is not None)
+        """The first group's."""
+        return self.stack_plan.groups[0]
 
     def node(self, host: str) -> Node:
-        return next(node for node in self.plan.nodes if node.name == host)
+        return next(node for plan in self.stack_plan.groups for node in plan.nodes if node.name == host)
 
     def configure(self, **sections: Any) -> None:
         self.replace_config(merge_patch(self.config, sections))
@@ -90,7 +95,8 @@ class Deployment:
         headers = ["Content-Type: application/json"]
         headers += [f"Authorization: Bearer {self.api_key}"] if self.api_key else []
         headers += [f"X-data-parallel-rank: {rank}"] if rank is not None else []
-        argv = ["curl", "-sfk", "-m", str(seconds), f"{plan.url}/chat/completions", "-d", json.dumps(body)]
+        url = f"{self.stack_plan.url}/chat/completions"
+        argv = ["curl", "-sfk", "-m", str(seconds), url, "-d", json.dumps(body)]
         return argv + [word for header in headers for word in ("-H", header)]
 
     def ask(self, *arguments: Any, **options: Any) -> str:

@@ -26,7 +26,8 @@ def test_every_key_has_a_typed_argument():
         fields, hints = {field.alias: field for field in section.model_fields.values()}, get_type_hints(typed)
 
         assert set(hints) == set(fields), f"Edit {typed.__name__} in components/args.py."
-        assert typed.__required_keys__ == {key for key, field in fields.items() if field.is_required()}
+        # Groups can each have a model of their own.
+        assert typed.__required_keys__ == {key for key in fields if fields[key].is_required()} - {"model"}
         inner = {key: section_in(field.annotation) for key, field in fields.items()}
         pending += [(model, typed_dict_in(hints[key])) for key, model in inner.items() if model]
 

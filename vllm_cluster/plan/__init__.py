@@ -1,6 +1,7 @@
 """Pure functions from a spec to what each node runs."""
 
 from .build import build_plan, cluster_id
-from .types import Login, Node, Plan
+from .stack import StackPlan, build_stack
+from .types import Login, Node, Place, Plan
 
-__all__ = ["Login", "Node", "Plan", "build_plan", "cluster_id"]
+__all__ = ["Login", "Node", "Place", "Plan", "StackPlan", "build_plan", "build_stack", "cluster_id"]

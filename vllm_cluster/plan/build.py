@@ -13,7 +13,7 @@ from .digest import digest
 from .engine import env_for, flags_for, ray_for
 from .layout import Mode, head_ports, launch_mode
 from .mounts import model_in_container, weights_on
-from .types import Login, Node, Plan
+from .types import Login, Node, Place, Plan
 
 DEFAULT_NAME = "cluster"
 
@@ -36,29 +36,31 @@ def build_plan(
     spec: ClusterSpec, cluster: str, logins: Mapping[str, Login] | None = None, api_key: bool = False
 ) -> Plan:
     """`logins` overrides the stack's own user and address, by host name."""
-    known = [(logins or {}).get(host.name) or _stack_login(spec, host) for host in spec.hosts]
-    addresses = [host.cluster_address or login.ip for host, login in zip(spec.hosts, known, strict=True)]
+    places = [place_of(spec, host, cluster, logins) for host in spec.hosts]
+    addresses = [place.cluster_address for place in places]
     mode = launch_mode(spec.serve.parallel, len(spec.hosts), spec.container.image)
     nodes = [
-        _node(spec, cluster, mode, index, login, addresses, api_key) for index, login in enumerate(known)
+        _node(spec, cluster, mode, index, place, addresses, api_key) for index, place in enumerate(places)
     ]
     revision = digest([node.launch for node in nodes], without="revision")
     nodes = [replace(node, launch=replace(node.launch, revision=revision)) for node in nodes]
     return Plan(cluster, spec, mode, revision, nodes)
 
 
-def _stack_login(spec: ClusterSpec, host: Host) -> Login:
-    return Login(host.ssh.user or spec.ssh.user or "root", host.address, host.address)
+def place_of(spec: ClusterSpec, host: Host, cluster: str, logins: Mapping[str, Login] | None) -> Place:
+    as_written = Login(host.ssh.user or spec.ssh.user or "root", host.address, host.address)
+    login = (logins or {}).get(host.name) or as_written
+    state_dir = "/var/lib/vllm-cluster" if login.user == "root" else f"/home/{login.user}/.vllm-cluster"
+    folder = f"{spec.state_dir or state_dir}/{cluster}"
+    return Place(host, login, ssh_settings(spec, host), host.cluster_address or login.ip, folder)
 
 
 def _node(
-    spec: ClusterSpec, cluster: str, mode: Mode, index: int, login: Login, addresses: list[str], api_key: bool
+    spec: ClusterSpec, cluster: str, mode: Mode, index: int, place: Place, addresses: list[str], api_key: bool
 ) -> Node:
     host, serve, platform = spec.hosts[index], spec.serve, platform_for(spec)
     role = "worker" if index else "head"
-    state_dir = "/var/lib/vllm-cluster" if login.user == "root" else f"/home/{login.user}/.vllm-cluster"
-    folder = f"{spec.state_dir or state_dir}/{cluster}"
-    container = container_for(spec, platform, host, cluster, folder)
+    container = container_for(spec, platform, host, cluster, place.folder)
     ports = platform.ports()
     launch = Launch(
         revision="",
@@ -79,12 +81,8 @@ def _node(
     if role == "head":
         ports |= {"serve.port": serve.port} | head_ports(mode, serve.parallel, len(addresses), serve.ports)
     return Node(
-        host=host,
+        **vars(place),
         role=role,
-        login=login,
-        ssh=ssh_settings(spec, host),
-        cluster_address=addresses[index],
-        folder=folder,
         cards=platform.cards(host),
         ports=ports,
         weights=weights_on(spec, host),

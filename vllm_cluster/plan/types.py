@@ -8,6 +8,7 @@ from ..contract.launch import Launch
 from ..contract.service import Claim, ContainerIdentity
 from ..contract.target import Ssh
 from ..spec import ClusterSpec, Host
+from ..spec.groups import DEFAULT_GROUP
 from .layout import Mode
 
 
@@ -20,21 +21,15 @@ class Login(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Node:
+class Place:
+    """A host, and the folder that a group or the routers have on it."""
+
     host: Host
-    role: str
     login: Login
     ssh: Ssh
     cluster_address: str
     folder: str
     """The agent's folder on the host."""
-    cards: list[int]
-    ports: dict[str, int]
-    """Fixed ports on this host, by the stack key that moves them."""
-    weights: str
-    """The model's folder on the host."""
-    container: Container
-    launch: Launch
 
     @property
     def name(self) -> str:
@@ -44,6 +39,23 @@ class Node:
     def identity(self) -> str:
         """Names resources and containers, so that a renamed or moved host is a new one."""
         return f"{self.host.name}-{self.host.address}"
+
+    @property
+    def target(self) -> tuple[str, Ssh, str]:
+        """The fields of a Target, with which each step's own description of a host begins."""
+        return self.name, self.ssh, self.folder
+
+
+@dataclass(frozen=True)
+class Node(Place):
+    role: str
+    cards: list[int]
+    ports: dict[str, int]
+    """Fixed ports on this host, by the stack key that moves them."""
+    weights: str
+    """The model's folder on the host."""
+    container: Container
+    launch: Launch
 
     @property
     def argv(self) -> list[str]:
@@ -61,19 +73,22 @@ class Node:
     def container_identity(self) -> ContainerIdentity:
         return ContainerIdentity(self.container.name, self.container.digest, self.container.image)
 
-    @property
-    def target(self) -> tuple[str, Ssh, str]:
-        """The fields of a Target, with which each step's own description of a host begins."""
-        return self.name, self.ssh, self.folder
-
 
 @dataclass(frozen=True)
 class Plan:
+    """One group's."""
+
     cluster: str
     spec: ClusterSpec
     mode: Mode
     revision: str
     nodes: list[Node]
+    group: str = DEFAULT_GROUP
+    paused: bool = False
+
+    @property
+    def role(self) -> str | None:
+        return self.spec.pairing.role if self.spec.pairing else None
 
     @property
     def head(self) -> Node:

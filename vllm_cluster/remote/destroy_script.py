@@ -6,7 +6,7 @@ No program runs then, and the state may be a colleague's. So it needs only `sh` 
 import shlex
 from collections.abc import Mapping, Sequence
 
-from ..plan import Node
+from ..plan import Place
 
 _ON_HOST = r"""on() {
   name=$1; shift
@@ -17,7 +17,7 @@ good, run \`vllm-cluster forget $name\`, and then this command again."
 }"""
 
 
-def on_hosts(script: str, nodes: Sequence[Node], options: Mapping[str, list[str]], outcome: str) -> str:
+def on_hosts(script: str, nodes: Sequence[Place], options: Mapping[str, list[str]], outcome: str) -> str:
     """Runs `script` on all hosts at once, with the words of its own first argument. Reports every failure."""
     logins = [
         f"  {shlex.join(['on', node.name, *options.get(node.name, []), '-T', '--', node.host.address])} &"

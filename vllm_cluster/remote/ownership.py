@@ -11,10 +11,10 @@ from ..agent.host.lease import socket_name
 from ..agent.service import starter
 from ..contract import files
 from ..contract.container import FOLDER_LABEL
-from ..plan import Node
+from ..plan import Place
 
 
-def mark(node: Node, is_new: bool = False, keep: bool = False) -> str:
+def mark(node: Place, is_new: bool = False, keep: bool = False) -> str:
     """`is_new`: the state lacks this host, so a container of its name is a stray.
 
     `keep` adds an owner that the delete script in an earlier version's state does not remove.
@@ -47,7 +47,7 @@ for pause in 1 1 1 ""; do
 done"""
 
 
-def removal(cluster: str, node: Node) -> str:
+def removal(cluster: str, node: Place) -> str:
     """`remove N` cleans the host, unless `cancel` came first with N or more."""
     folder, private = quote(node.folder), quote(files.private_folder(node.folder))
     agent, above = quote(files.host_agent(node.folder)), str(PurePosixPath(node.folder).parent)
@@ -70,11 +70,11 @@ done
 rm -rf {folder} {private} || exit 1{tidy}"""
 
 
-def _enter_owners(node: Node) -> str:
+def _enter_owners(node: Place) -> str:
     """A container can write the folder, and so could make `owners` a link to any place."""
     folder, owners = quote(node.folder), files.OWNERS
     return f'cd -P {folder} && here=$PWD && cd -P {owners} && [ "$PWD" = "$here/{owners}" ]'
 
 
-def _replaced(node: Node) -> str:
+def _replaced(node: Place) -> str:
     return quote(f"{files.private_folder(node.folder)}/{files.REPLACED}/{node.identity}")

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from .values import AbsolutePath, Mebibytes, OneOrMany, Section, Word, matching
 
+ImageName = Annotated[Word, matching(r"[A-Za-z0-9][\w.:/@-]*", "Write an image name or id.")]
 Ulimit = Literal["core", "memlock", "nofile", "nproc", "rtprio", "stack"]
 
 
@@ -30,7 +31,7 @@ class Mount(Section):
 
 
 class Container(Section):
-    image: Annotated[Word, matching(r"[A-Za-z0-9][\w.:/@-]*", "Write an image name or id.")]
+    image: ImageName
     """The image, by name or id. A host that lacks it gets it from a peer, `archive` or the registry."""
     archive: AbsolutePath | None = None
     """A `docker save` file that holds the image, on any one host."""

@@ -15,6 +15,7 @@ def _ipv4(address: str) -> str:
         raise ValueError(f"`{address}` is not an IPv4 address. Write one such as 10.0.0.11.") from None
 
 
+Ipv4 = Annotated[str, AfterValidator(_ipv4)]
 Interface = Annotated[str, matching(r"\w[\w.:-]*", "Name one interface, such as bond0.")]
 
 
@@ -38,7 +39,7 @@ class Host(Section):
         str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "Write an IPv4 address, a name or an SSH alias alone.")
     ]
     """Where SSH connects: an IPv4 address, a name or an alias of `~/.ssh/config`."""
-    cluster_address: Annotated[str, AfterValidator(_ipv4)] | None = None
+    cluster_address: Ipv4 | None = None
     """The IPv4 address for traffic between hosts. Default: `address`."""
     interface: Interface | None = None
     """The NIC for traffic between hosts. Default: the one that holds the cluster address."""

@@ -9,6 +9,7 @@ MAX_FILE_BYTES = 1024 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
 MAX_HOSTS = 1024
+MAX_GROUPS = 256
 # Linux refuses a single argument or variable above 128 KiB.
 MAX_TEXT_BYTES = 120_000
 MAX_TOTAL_BYTES = 4 * 1024 * 1024

@@ -26,6 +26,8 @@ class Model(Section):
     """The folder of the weights. Hosts that lack them get a copy from one that has them."""
     name: Text | None = None
     """The name that clients ask for. Default: the folder's name."""
+    task: Literal["generate", "embed", "rerank"] = "generate"
+    """What the model does, and so the route on which it is probed."""
     source: Source | None = None
     """Where to download the weights when no host has them."""
     from_host: Text | None = None
@@ -40,3 +42,8 @@ class Model(Section):
     @property
     def served_name(self) -> str:
         return self.name or self.path.rsplit("/", 1)[-1]
+
+    @property
+    def names(self) -> list[str]:
+        """All that clients can ask for."""
+        return [self.served_name]

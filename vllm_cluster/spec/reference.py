@@ -31,7 +31,7 @@ In `serve.args`, `max-model-len`, `max_model_len` and `--max-model-len` are the 
 Put a version such as `"25.10"` in quotes.
 
 A stack file may have {limits.MAX_FILE_BYTES // 2**20} MiB, {limits.MAX_VALUES:,} values, \
-{limits.MAX_DEPTH} levels of nesting and {limits.MAX_HOSTS:,} hosts,
+{limits.MAX_DEPTH} levels of nesting, {limits.MAX_HOSTS:,} hosts and {limits.MAX_GROUPS} groups,
 and one value {limits.MAX_TEXT_BYTES:,} bytes. The dots of a flag's name count as levels.
 With its aliases written out it may hold {limits.MAX_TOTAL_BYTES // 2**20} MiB of text, \
 and {limits.MAX_PLAN_BYTES // 2**20} MiB once every host has its copy of the shared keys.
@@ -53,7 +53,7 @@ def generated_files() -> dict[str, str]:
 def schema() -> dict[str, Any]:
     model = ClusterSpec.model_json_schema()
     definitions = model["$defs"]
-    for name in ("Mount", "Package"):
+    for name in ("Mount", "Package", "GroupHost"):
         definitions[name] = {"anyOf": [{"type": "string"}, definitions[name]]}
     secrets = {
         key: {"type": "object", "required": ["secure"], "description": text}
@@ -63,7 +63,7 @@ def schema() -> dict[str, Any]:
     config = {
         "type": "object",
         "properties": keys,
-        "required": [f"{PROJECT}:{key}" for key in model["required"]],
+        "required": [f"{PROJECT}:{key}" for key in model["required"] if key != "model"],
         "propertyNames": {"anyOf": [{"enum": list(keys)}, {"not": {"pattern": f"^{PROJECT}:"}}]},
     }
     return {
@@ -99,8 +99,10 @@ def _rows(section: type[Section], prefix: str) -> Iterator[list[str]]:
     for field in section.model_fields.values():
         key, inner = f"{prefix}{field.alias}", section_in(field.annotation)
         yield [f"`{key}`", _default(field), " ".join((field.description or "").split()) + _choices(field)]
-        if inner and key != "hosts[].ssh":
-            yield from _rows(inner, f"{key}[]." if get_origin(field.annotation) is list else f"{key}.")
+        if inner and key not in ("hosts[].ssh", "groups.NAME.model"):
+            kind = get_origin(field.annotation)
+            below = "[]." if kind is list else ".NAME." if kind is dict else "."
+            yield from _rows(inner, f"{key}{below}")
 
 
 def _default(field: FieldInfo) -> str:

@@ -4,20 +4,23 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, get_args
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from ..contract.secret_variables import SECRET
-from . import rules
+from . import group_rules, rules
 from .container import Container
 from .derived import SECRET_VARIABLES, flag_faults, variable_faults
 from .errors import Fault, SpecError, set_secret, unknown_key
 from .flags import flag_name
+from .group_keys import in_order, keys_of_group
+from .groups import DEFAULT_GROUP, Group, GroupName, Pairing
 from .hardware import Driver, Fabric
 from .hosts import Host, Ssh
-from .limits import MAX_HOSTS, unfit_values
+from .limits import MAX_GROUPS, MAX_HOSTS, unfit_values
 from .model import Model
 from .proxy import Proxy
+from .router import Router
 from .serve import Serve
 from .values import AbsolutePath, Document, OneOrMany, PlatformName, Section
 
@@ -39,7 +42,7 @@ class ClusterSpec(Section):
     platform: PlatformName
     """The kind of accelerator."""
     hosts: Annotated[list[Host], Field(min_length=1, max_length=MAX_HOSTS)]
-    """The servers. The first is the head."""
+    """The servers. Without `groups`, the first is the head."""
     ssh: Ssh = Ssh()
     """How to log in. `~/.ssh/config` applies."""
     driver: Driver = Driver()
@@ -49,9 +52,13 @@ class ClusterSpec(Section):
     container: Container
     """The image and the container's options."""
     model: Model
-    """The weights."""
+    """The weights. It may be left out if every group has its own."""
     serve: Serve = Serve()
     """The engine."""
+    groups: Annotated[dict[GroupName, Group], Field(max_length=MAX_GROUPS)] = {}
+    """[Several engines](groups.md), by name. Default: one, named `cluster`, on all hosts."""
+    router: Router | None = None
+    """[One URL](groups.md) in front of all groups."""
     proxy: Proxy | None = None
     """An HTTP proxy for [downloads](weights.md#through-a-proxy). The engine does not use it."""
     checks: Checks = Checks()
@@ -62,6 +69,12 @@ class ClusterSpec(Section):
     state_dir: AbsolutePath | None = None
     """Where hosts keep the agent's folder.
     Default: `/var/lib/vllm-cluster` for root, else `/home/USER/.vllm-cluster`."""
+    _pairing: Pairing | None = PrivateAttr(None)
+
+    @property
+    def pairing(self) -> Pairing | None:
+        """Only in the spec of one prefill or decode group."""
+        return self._pairing
 
 
 def misplaced_secret(key: str) -> Fault:
@@ -72,16 +85,56 @@ def misplaced_secret(key: str) -> Fault:
 
 def parse_spec(config: Mapping[str, Any]) -> ClusterSpec:
     """Validate a stack's keys, less its secrets. Raises SpecError with every fault."""
+    spec = _parse_keys(config)
+    if faults := list(group_rules.hosts_are_known(spec)) or list(
+        group_rules.between(spec, specs_of_groups(spec))
+    ):
+        raise SpecError(faults)
+    return spec
+
+
+def specs_of_groups(spec: ClusterSpec) -> dict[str, ClusterSpec]:
+    """In their order, each as a stack that has this group alone."""
+    if not spec.groups:
+        return {DEFAULT_GROUP: spec.model_copy(update={"router": None}) if spec.router else spec}
+    config, specs, faults = config_of(spec), {}, []
+    for name in in_order(spec.groups, [host.name for host in spec.hosts]):
+        try:
+            specs[name] = _parse_keys(keys_of_group(config, name, spec.groups[name]))
+        except SpecError as error:
+            faults += [Fault(f"groups.{name}.{key}", message) for key, message in error.faults]
+        except ValueError as error:
+            faults.append(Fault(f"groups.{name}.serve.args", str(error)))
+    if faults:
+        raise SpecError(faults)
+    _pair(spec.groups, specs)
+    return specs
+
+
+def _pair(groups: Mapping[str, Group], specs: Mapping[str, ClusterSpec]) -> None:
+    shapes = {(own.model.served_name, groups[name].role): own.serve.parallel for name, own in specs.items()}
+    for name, own in specs.items():
+        prefill, decode = (shapes.get((own.model.served_name, half)) for half in ("prefill", "decode"))
+        if (role := groups[name].role) and prefill and decode:
+            own._pairing = Pairing(role, prefill, decode)
+
+
+def _parse_keys(config: Mapping[str, Any]) -> ClusterSpec:
     faults = list(unfit_values(config))
     reported = {fault.key for fault in faults}
     faults += [Fault(key, set_secret(key)) for key in SECRET_KEYS if key in config]
     public = {key: _without_blanks(value) for key, value in config.items() if key not in SECRET_KEYS}
     public = {key: value for key, value in public.items() if value is not None}
+    own_models = [_mapping(group).get("model") for _, group in sorted(_mapping(public.get("groups")).items())]
+    borrows = "model" not in public and bool(own_models) and all(own_models)
+    # No group inherits it then, so any will do.
+    public |= {"model": own_models[0]} if borrows else {}
     spec = None
     try:
         spec = ClusterSpec.model_validate(public)
     except ValidationError as error:
-        faults += [fault for fault in map(_explain, error.errors()) if fault.key not in reported]
+        found = (one for one in error.errors() if not (borrows and one["loc"][0] == "model"))
+        faults += [fault for fault in map(_explain, found) if fault.key not in reported]
     faults += [*_set_by_hand(public), *_broken_rules(public, spec)]
     if faults or spec is None:
         raise SpecError(faults)
@@ -118,6 +171,9 @@ _RULES: list[tuple[Callable[..., Iterator[Fault]], list[str]]] = [
 
 def _broken_rules(config: Mapping[str, Any], spec: ClusterSpec | None) -> Iterator[Fault]:
     for rule, keys in _RULES:
+        # Each group is held to this one by itself.
+        if rule is rules.parallel_fits_hosts and config.get("groups"):
+            continue
         with suppress(ValidationError):
             yield from rule(*(_part(key, config, spec) for key in keys))
 
