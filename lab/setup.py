@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tarfile
+from functools import partial
 from pathlib import Path
 
 from lab import downloads, tools
@@ -32,9 +33,15 @@ DEBIAN_PACKAGES = {
 }
 CONDA_PULUMI = "3.125.0"
 VLLM_VERSION = "0.32.0"
-MODEL = f"HuggingFaceTB/{REAL_MODEL.name}"
-MODEL_FILES = ["config.json", "generation_config.json", "model.safetensors", "merges.txt", "vocab.json"]
-MODEL_FILES += ["special_tokens_map.json", "tokenizer.json", "tokenizer_config.json"]
+_COMMON = ["config.json", "model.safetensors", "special_tokens_map.json"]
+_COMMON += ["tokenizer.json", "tokenizer_config.json"]
+_POOLING = ["modules.json", "sentence_bert_config.json", "1_Pooling/config.json"]
+# Repository -> its files. Each goes into a folder with the last part of its name.
+MODELS = {
+    f"HuggingFaceTB/{REAL_MODEL.name}": [*_COMMON, "generation_config.json", "merges.txt", "vocab.json"],
+    "sentence-transformers/all-MiniLM-L6-v2": [*_COMMON, *_POOLING, "vocab.txt"],
+    "cross-encoder/ms-marco-MiniLM-L6-v2": [*_COMMON, "vocab.txt"],
+}
 
 
 def install_all() -> None:
@@ -47,7 +54,8 @@ def install_all() -> None:
     once("py36", "Python 3.6, for hosts with an old python3", lambda: conda(TOOLS / "py36", "python=3.6.15"))
     _install_pulumi()
     once(f"vllm-{VLLM_VERSION}", "vLLM for CPUs, and Ray (3.5 GB)", _install_vllm)
-    once("model", MODEL, _download_model)
+    for repo in MODELS:
+        once(repo.partition("/")[2], repo, partial(_download_model, repo))
 
 
 def _install_old_python() -> None:
@@ -119,7 +127,8 @@ def _adapt_vllm(site_packages: Path) -> None:
     services.write_text(source)
 
 
-def _download_model() -> None:
+def _download_model(repo: str) -> None:
+    folder = REAL_MODEL.parent / repo.partition("/")[2]
     # Given several files, `hf` lists the repository first, which some mirrors answer with 404.
-    for file in MODEL_FILES:
-        run(REAL_VLLM / "bin/hf", "download", MODEL, file, "--quiet", "--local-dir", REAL_MODEL)
+    for file in MODELS[repo]:
+        run(REAL_VLLM / "bin/hf", "download", repo, file, "--quiet", "--local-dir", folder)
