@@ -80,6 +80,11 @@ class SourceArgs(TypedDict, total=False):
     endpoint: str
 
 
+class AdapterArgs(TypedDict, total=False):
+    path: Required[str]
+    source: SourceArgs
+
+
 class ModelArgs(TypedDict, total=False):
     path: Required[str]
     name: str
@@ -89,6 +94,7 @@ class ModelArgs(TypedDict, total=False):
     overwrite: bool
     encrypt: bool
     patches: Mapping[str, Mapping[str, Any]]
+    adapters: Mapping[str, str | AdapterArgs]
 
 
 class ParallelArgs(TypedDict, total=False):

@@ -16,7 +16,7 @@ from vllm_cluster.contract.status import Timeouts
 class Engine:
     """Rank 1 holds a request that shows only after a probe has waited for its prefill."""
 
-    ranks = 2
+    ranks, generates = 2, True
 
     def __init__(self, places=None, decodes=3):
         self.reaches_ranks = places is None
@@ -24,7 +24,7 @@ class Engine:
         self._places, self._shown, self._tokens = places, False, {0: 0, 1: 0}
         self._lock = threading.Lock()
 
-    def complete(self, rank, tokens, timeout):
+    def probe(self, rank, tokens, timeout):
         with self._lock:
             rank = rank if self.reaches_ranks else next(self._places)
             self.probes += 1

@@ -16,6 +16,7 @@ class Engine:
     """Answers `completions` probes, and then none. `counters` gives each reading, or None for no answer."""
 
     ranks, reaches_ranks, name_of = 1, True, Api.name_of
+    generates, result = True, "completion"
 
     def __init__(self, counters, completions=1, alive=True):
         self.read_often, self._abandoned = threading.Event(), threading.Event()
@@ -24,7 +25,10 @@ class Engine:
     def healthy(self):
         return self._alive or not self._reads
 
-    def complete(self, rank, tokens):
+    def verify(self, rank):
+        self.probe(rank, 8)
+
+    def probe(self, rank, tokens):
         self._completions -= 1
         if self._completions < 0:
             self._abandoned.wait()
@@ -90,3 +94,11 @@ def test_a_probe_that_vllm_placed_may_queue_on_another_rank():
     engine.ranks, engine.reaches_ranks = 2, False
 
     assert verdict(engine) == ("serving", "")
+
+
+@pytest.mark.parametrize(("step", "state"), [(0, "hung"), (1, "serving")])
+def test_an_embedder_hangs_if_one_rank_rests_while_a_probe_waits(step, state):
+    engine = Engine(({"prompt_tokens_total": {0: n, 1: n * step}} for n in itertools.count()), completions=2)
+    engine.ranks, engine.reaches_ranks, engine.generates = 2, False, False
+
+    assert verdict(engine)[0] == state

@@ -33,10 +33,19 @@ class NamedContainer:
 
 
 @dataclass(frozen=True)
+class Adapter:
+    name: str
+    path: str
+    """In the container."""
+
+
+@dataclass(frozen=True)
 class Model:
     path: str
     """In the container."""
     patches: dict[str, Any] = field(default_factory=dict)
+    task: str = unless_used("generate")
+    adapters: tuple[Adapter, ...] = unless_used(())
 
     @property
     def served_path(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Dict
 
+from .codec import unless_used
 from .container import Container
 from .files import File
 from .findings import Finding
@@ -24,6 +25,8 @@ class Host(Target):
     container: Container
     flags: Flags | None
     env: dict[str, str]
+    adapters: dict[str, str] | None = unless_used(None)
+    """Their folders on this host, by name."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class ModelFolder:
     files: list[str]
     weight_bytes: int | None
     findings: list[Finding]
+    pools: bool = False
+    """Its modules.json has a pooling step."""
+    lacks_pooling: str | None = None
+    """A missing file, without which vLLM would guess how to pool."""
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,7 @@ class Wanted:
     weights: str
     api_key: bool
     hardware: Hardware
+    adapters: tuple[str, ...] = unless_used(())
 
 
 @dataclass(frozen=True)

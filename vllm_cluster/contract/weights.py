@@ -35,6 +35,15 @@ class Host(PeerHost):
     path: str
     mounts: dict[str, str]
     """The container's: sources by target."""
+    adapters: dict[str, str] | None = unless_used(None)
+    """Their folders on this host, by name."""
+
+
+@dataclass(frozen=True)
+class Adapter:
+    name: str
+    in_container: str
+    download: Download | None
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,7 @@ class Request:
     from_host: str | None = None
     overwrite: bool = False
     encrypt: bool = False
+    adapters: tuple[Adapter, ...] = unless_used(())
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..agent.engine.tasks import ENCODERS
 from ..contract.preflight import ModelConfig
 
 # Marks of models that share, compress or replace their KV cache in ways that are not modelled here.
@@ -92,8 +93,10 @@ def shape_of(config: ModelConfig) -> Shape:
     attention = (
         _latent_parameters(config, hidden, heads) if rank else 2 * hidden * head_dim * (heads + kv_heads)
     )
-    tables = 1 if config.get("tie_word_embeddings") else 2
-    full_layers = _full_layers(config, layers)
+    # An encoder caches nothing and has no output table, and most have no gate in their layers.
+    encoder = _is_encoder(config)
+    tables, matrices = 1 if config.get("tie_word_embeddings") or encoder else 2, 2 if encoder else 3
+    full_layers = 0 if encoder else _full_layers(config, layers)
     return Shape(
         layers=layers,
         draft_layers=count(config, "num_nextn_predict_layers", "mtp_num_hidden_layers"),
@@ -110,7 +113,7 @@ def shape_of(config: ModelConfig) -> Shape:
         expert_width=expert_width,
         shared_width=shared_width,
         other_parameters=layers * attention
-        + 3 * hidden * ((layers - moe_layers) * dense_width + moe_layers * shared_width)
+        + matrices * hidden * ((layers - moe_layers) * dense_width + moe_layers * shared_width)
         + tables * hidden * count(config, "vocab_size"),
     )
 
@@ -119,6 +122,12 @@ def _required(config: ModelConfig, *keys: str) -> int:
     if not count(config, *keys):
         raise ShapeError(f"config.json has no usable {keys[0]}")
     return count(config, *keys)
+
+
+def _is_encoder(config: ModelConfig) -> bool:
+    names = config.get("architectures")
+    name = str(names[0]) if isinstance(names, list) and names else ""
+    return config.get("is_causal") is False or name.startswith(ENCODERS) or "Bidirectional" in name
 
 
 def _full_layers(config: ModelConfig, layers: int) -> int:

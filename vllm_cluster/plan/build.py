@@ -12,7 +12,7 @@ from .container import container_for
 from .digest import digest
 from .engine import env_for, flags_for, ray_for
 from .layout import Mode, head_ports, launch_mode
-from .mounts import model_in_container, weights_on
+from .mounts import adapters_in_container, model_in_container, weights_on
 from .types import Login, Node, Place, Plan
 
 DEFAULT_NAME = "cluster"
@@ -72,7 +72,9 @@ def _node(
         platform=spec.platform,
         cards=platform.cards(host),
         fabric_tls=spec.fabric.tls,
-        model=Model(model_in_container(spec), spec.model.patches),
+        model=Model(
+            model_in_container(spec), spec.model.patches, spec.model.task, adapters_in_container(spec)
+        ),
         flags=flags_for(spec, mode, index, addresses[0], api_key),
         env=env_for(spec, platform, mode, host, addresses[index], addresses),
         ray=ray_for(spec, platform, index, addresses) if mode == "ray" else None,

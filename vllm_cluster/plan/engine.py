@@ -5,6 +5,7 @@ from ..contract.launch import AUTO, GUARD, Flags, Ray
 from ..platforms import Platform, vllm_release
 from ..spec import ClusterSpec, Host
 from .layout import Mode, rank_flags
+from .mounts import adapters_in_container
 
 # A headless node refuses this one.
 _HEAD_ONLY_FLAGS = {"api-server-count"}
@@ -19,6 +20,11 @@ def flags_for(spec: ClusterSpec, mode: Mode, index: int, head_address: str, guar
     flags: Flags = {name: value for name, value in args.items() if index == 0 or name not in _HEAD_ONLY_FLAGS}
     flags["served-model-name"] = spec.model.served_name
     flags |= rank_flags(mode, serve.parallel, len(spec.hosts), index, head_address, serve.ports)
+    if spec.model.adapters:
+        flags["enable-lora"] = True
+    if spec.model.adapters and index == 0:
+        # As JSON, since vLLM's `name=path` form breaks on a `=` or `,` in either.
+        flags["lora-modules"] = [{"name": one.name, "path": one.path} for one in adapters_in_container(spec)]
     if index == 0:
         flags |= {"host": serve.host, "port": serve.port}
         if serve.tls:

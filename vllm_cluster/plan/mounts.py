@@ -4,6 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from ..contract.container import AGENT_MOUNT, Mount
+from ..contract.launch import Adapter
 from ..platforms import Platform
 from ..spec import ClusterSpec, Host
 
@@ -19,12 +20,29 @@ def model_in_container(spec: ClusterSpec) -> str:
     return _through_stack_mounts(spec) or spec.model.path
 
 
+def adapters_on(spec: ClusterSpec, host: Host) -> dict[str, str]:
+    """Their folders, by name. One within the model's folder moves with it."""
+    adapters = sorted(spec.model.adapters.items())
+    return {
+        name: _moved(one.path, spec.model.path, weights_on(spec, host)) or one.path for name, one in adapters
+    }
+
+
+def adapters_in_container(spec: ClusterSpec) -> tuple[Adapter, ...]:
+    adapters = sorted(spec.model.adapters.items())
+    return tuple(Adapter(name, _already_mounted(spec, one.path) or one.path) for name, one in adapters)
+
+
 def mounts_for(spec: ClusterSpec, platform: Platform, host: Host, folder: str) -> list[Mount]:
     same_path = [*platform.driver_mounts(), "/etc/localtime"]
     if spec.serve.tls and host is spec.hosts[0]:
         same_path += [spec.serve.tls.cert_file, spec.serve.tls.key_file]
     by_target = {path: (path, True) for path in same_path if path not in spec.container.skip_mounts}
     by_target |= {mount.target: (mount.source, mount.read_only) for mount in spec.container.mounts}
+    for adapter in spec.model.adapters.values():
+        if not _already_mounted(spec, adapter.path):
+            source, target = _model_mount(adapter.path, adapter.path)
+            by_target[target] = (source, True)
     if not _through_stack_mounts(spec):
         source, target = _model_mount(weights_on(spec, host), spec.model.path)
         by_target[target] = (source, True)
@@ -34,14 +52,23 @@ def mounts_for(spec: ClusterSpec, platform: Platform, host: Host, folder: str) -
 
 def _through_stack_mounts(spec: ClusterSpec) -> str | None:
     """A model below one of the stack's own mounts needs no other, so changing it keeps the containers."""
-    paths = {PurePosixPath(weights_on(spec, host)) for host in spec.hosts}
-    if len(paths) > 1:
-        return None
-    [path] = paths
-    for mount in sorted(spec.container.mounts, key=lambda mount: -len(mount.source)):
-        if path.is_relative_to(mount.source):
-            return str(mount.target / path.relative_to(mount.source))
-    return None
+    paths = {weights_on(spec, host) for host in spec.hosts}
+    return _below_a_mount(spec, paths.pop()) if len(paths) == 1 else None
+
+
+def _already_mounted(spec: ClusterSpec, adapter: str) -> str | None:
+    return _moved(adapter, spec.model.path, model_in_container(spec)) or _below_a_mount(spec, adapter)
+
+
+def _below_a_mount(spec: ClusterSpec, path: str) -> str | None:
+    nearest_first = sorted(spec.container.mounts, key=lambda mount: -len(mount.source))
+    return next(filter(None, (_moved(path, mount.source, mount.target) for mount in nearest_first)), None)
+
+
+def _moved(path: str, folder: str, place: str) -> str | None:
+    """Where `path` is once `folder` is at `place`. None if it lies outside."""
+    pure = PurePosixPath(path)
+    return str(place / pure.relative_to(folder)) if pure.is_relative_to(folder) else None
 
 
 def _model_mount(source: str, target: str) -> tuple[str, str]:

@@ -42,7 +42,7 @@ def _explained(
     return {
         "agent": before.agent != wanted.agent,
         "key": edited("apiKey"),
-        "weights": edited("model.path", f"{own}.modelPath"),
+        "weights": edited("model.path", "model.adapters", f"{own}.modelPath"),
         "image": edited("container.image"),
         "driver": edited("driver.", "platform", "checks.waive"),
         "fabric": container or edited("fabric.", "hosts", "checks.waive"),

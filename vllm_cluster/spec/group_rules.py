@@ -72,6 +72,10 @@ def _shared_names(groups: Groups) -> Iterator[Fault]:
         if name == other.model.served_name and one.model.task != other.model.task:
             problem = f"{name} is also the group {first}'s name for a model with the task {one.model.task}."
             yield Fault(f"groups.{second}.model.name", f"{problem} Give each model its own name.")
+        for shared in sorted({*one.model.names} & {*other.model.names}):
+            if name != other.model.served_name:
+                problem = f"clients ask for {shared} here, and for another model by it in the group {first}."
+                yield Fault(f"groups.{second}.model", f"{problem} Give the adapter a name of its own.")
 
 
 def _roles(stack: ClusterSpec, groups: Groups) -> Iterator[Fault]:

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, model_validator
 
 from .flags import plain_json
 from .values import AbsolutePath, Revision, Section, Text, Word, matching
 
 JsonFileName = Annotated[str, matching(r"[^/]+\.json", "Name a JSON file at the top of the model's folder.")]
+AdapterName = Annotated[Text, matching(r"[^\x00-\x1f\x7f]+", "Write the adapter's name on one line.")]
 
 
 class Source(Section):
@@ -19,6 +20,18 @@ class Source(Section):
     """A branch, tag or commit, in quotes if it reads as a number. Default: the hub's main branch."""
     endpoint: Annotated[str, matching(r"https?://[^\s@]+", "Write a URL, without a password.")] | None = None
     """The URL of a mirror of the hub."""
+
+
+class Adapter(Section):
+    path: AbsolutePath
+    """The adapter's folder. The path alone will do, in place of this map."""
+    source: Source | None = None
+    """Where to download the adapter when no host has it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
 
 
 class Model(Section):
@@ -38,6 +51,8 @@ class Model(Section):
     """Encrypt copies between hosts with TLS: those of the weights, and those of the image too."""
     patches: dict[JsonFileName, Annotated[dict[str, Any], AfterValidator(plain_json)]] = {}
     """JSON merge patches by file name. The engine sees patched copies; your files stay as they are."""
+    adapters: dict[AdapterName, Adapter] = {}
+    """[LoRA adapters](weights.md#lora-adapters), by the name that clients ask for."""
 
     @property
     def served_name(self) -> str:
@@ -46,4 +61,4 @@ class Model(Section):
     @property
     def names(self) -> list[str]:
         """All that clients can ask for."""
-        return [self.served_name]
+        return [self.served_name, *sorted(self.adapters)]

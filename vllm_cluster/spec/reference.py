@@ -53,7 +53,7 @@ def generated_files() -> dict[str, str]:
 def schema() -> dict[str, Any]:
     model = ClusterSpec.model_json_schema()
     definitions = model["$defs"]
-    for name in ("Mount", "Package", "GroupHost"):
+    for name in ("Adapter", "Mount", "Package", "GroupHost"):
         definitions[name] = {"anyOf": [{"type": "string"}, definitions[name]]}
     secrets = {
         key: {"type": "object", "required": ["secure"], "description": text}

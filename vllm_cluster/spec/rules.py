@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..contract.container import AGENT_MOUNT
+from ..contract.launch import Flags
 from ..platforms import platform_called
 from .container import Container
 from .errors import Fault
@@ -102,6 +103,19 @@ def model_is_consistent(model: Model, hosts: Sequence[Host]) -> Iterator[Fault]:
         )
     if model.path == "/" or f"{model.path}/".startswith(f"{AGENT_MOUNT}/"):
         yield Fault("model.path", f"{model.path} cannot hold a model. Name the model's own folder.")
+
+
+def adapters_are_consistent(model: Model, args: Flags) -> Iterator[Fault]:
+    for name, adapter in model.adapters.items():
+        key = f"model.adapters.{name}"
+        if name == model.served_name:
+            yield Fault(key, "this is also the model's own name. Give the adapter another.")
+        if adapter.path == "/" or f"{adapter.path}/".startswith(f"{AGENT_MOUNT}/"):
+            yield Fault(key, f"{adapter.path} cannot hold an adapter. Name the adapter's own folder.")
+    if model.adapters and "lora-modules" in args:
+        yield Fault("serve.args.lora-modules", "model.adapters names adapters too. Move these there.")
+    if model.adapters and args.get("enable-lora") is False:
+        yield Fault("serve.args.enable-lora", "model.adapters needs it on. Remove it here.")
 
 
 def ports_differ(port: int, ports: Ports) -> Iterator[Fault]:

@@ -165,6 +165,7 @@ _RULES: list[tuple[Callable[..., Iterator[Fault]], list[str]]] = [
     (rules.container_fits_platform, ["platform", "container"]),
     (rules.container_is_consistent, ["container"]),
     (rules.model_is_consistent, ["model", "hosts"]),
+    (rules.adapters_are_consistent, ["model", "serve.args"]),
     (rules.ports_differ, ["serve.port", "serve.ports"]),
 ]
 

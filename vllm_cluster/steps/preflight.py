@@ -13,7 +13,7 @@ from ..contract.cards import Cards
 from ..contract.findings import Finding
 from ..contract.launch import Flags
 from ..contract.preflight import Host, ImageReport, ModelFolder, Request, TrialStart
-from ..fit import context, division, engine, memory, quantization, shape
+from ..fit import context, division, engine, memory, quantization, shape, task
 from ..remote import HostError, Session, connect
 from .findings import enforce
 from .output import progress
@@ -36,10 +36,13 @@ def run(request: Request) -> None:
         with connect(request.hosts, progress) as fleet:
             hosts = list(fleet.each(lambda session: _look(session, request)).values())
             holds = fleet.call(control.hold_of).values()
+            adapters = fleet.head.target.adapters
+            ranks = fleet.head.call(model.adapter_ranks, adapters) if adapters else {}
     accelerator = accelerators.get(request.platform)
     findings = [found for seen in hosts for found in _on(seen.host, _of_host(accelerator, seen))]
     if hosts[0].start.files is not None:
         findings += _of_image(request, report.result(), hosts[0])
+    findings += _of_task(request, hosts[0], ranks)
     findings += _of_model(accelerator, hosts)
     enforce(once_each(findings), request.waive, _AFTER_DRIVER if "driver" in holds else _UNTOUCHED)
 
@@ -96,6 +99,12 @@ def _of_image(request: Request, report: ImageReport, head: _Seen) -> Iterator[Fi
             engine.architecture_findings(facts, head.model.config or {}, flags),
             engine.tokenizer_findings(facts, head.model.tokenizer_class, flags),
         )
+
+
+def _of_task(request: Request, head: _Seen, ranks: dict[str, int | None]) -> list[Finding]:
+    flags = head.host.flags or {}
+    of_task = task.task_findings(request.model.task, head.model, flags)
+    return _on(head.host, of_task, task.adapter_findings(ranks, flags))
 
 
 def _of_model(accelerator: Accelerator, hosts: list[_Seen]) -> Iterator[Finding]:

@@ -49,6 +49,7 @@ ALL = frozenset(check for platform in accelerators.names() for check in ids_for(
 # Those of docs/preflight.md run later, and are waived in the same list.
 PREFLIGHT = frozenset(
     [
+        "adapter",
         "architecture",
         "container-start",
         "context",
@@ -67,10 +68,12 @@ PREFLIGHT = frozenset(
         "model-mount",
         "model-shape",
         "patch",
+        "pooling",
         "quantization",
         "rank-probe",
         "ray",
         "ray-auth",
+        "task",
         "tokenizer",
         "tool-parser",
         "weights-tmpfs",

@@ -10,7 +10,8 @@ import socket
 import ssl
 from typing import Any, Dict, Iterable, Iterator
 
-from ...contract.launch import Flags
+from ...contract.launch import Flags, Model
+from . import pooling
 from .middleware.vllm_cluster_guard import PROBE_HEADER
 from .vllm_versions import lacks
 
@@ -28,10 +29,23 @@ class Busy(EngineError):
 
 
 class Api:
-    def __init__(self, flags: Flags, key: str | None, vllm: str | None = None, probe_token: str = "") -> None:
+    def __init__(
+        self,
+        flags: Flags,
+        key: str | None,
+        vllm: str | None = None,
+        probe_token: str = "",
+        model: Model | None = None,
+    ) -> None:
         self.model = flags["served-model-name"]
         self.ranks: int = flags.get("data-parallel-size", 1)
-        self.reaches_ranks = self.ranks == 1 or not lacks(vllm, "rank-header")
+        self._adapters = [adapter.name for adapter in model.adapters] if model else []
+        self._pooling = pooling.PROBES.get(model.task) if model else None
+        self._trained = flags.get("load-format") != "dummy"
+        self.generates = self._pooling is None
+        self.result = self._pooling.result if self._pooling else "completion"
+        """What a message calls the answer to a probe."""
+        self.reaches_ranks = self.ranks == 1 or (self.generates and not lacks(vllm, "rank-header"))
         """Whether a request goes to the rank that it names."""
         host: str = flags["host"]
         self._address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), flags["port"]
@@ -62,9 +76,30 @@ class Api:
         with self._request("GET", "/metrics", timeout=timeout) as response:
             return parse_metrics(response.read().decode(errors="replace"))
 
-    def complete(self, rank: int, tokens: int, timeout: float | None = None) -> None:
+    def verify(self, rank: int, timeout: float | None = None) -> None:
+        """Probes the model, and each of its adapters."""
+        self.probe(rank, VERIFY_TOKENS, timeout)
+        for name in self._adapters:
+            try:
+                self.probe(rank, VERIFY_TOKENS, timeout, name)
+            except EngineError as error:
+                raise type(error)(f"with the adapter `{name}`, {error}") from None
+
+    def probe(self, rank: int, tokens: int, timeout: float | None = None, adapter: str = "") -> None:
+        """Raises EngineError unless the model does its task. Only one that generates is asked for tokens."""
+        if self._pooling is None:
+            self.complete(rank, tokens, timeout, adapter)
+            return
+        body = json.dumps({"model": adapter or self.model, **self._pooling.body})
+        with self._request("POST", self._pooling.path, body, timeout=timeout) as response:
+            fault = pooling.fault_in(json.load(response), self._pooling, self._trained)
+        if fault:
+            raise EngineError(fault)
+
+    def complete(self, rank: int, tokens: int, timeout: float | None = None, adapter: str = "") -> None:
         """Raises EngineError unless that many tokens are streamed back."""
         body = {"prompt": "1, 2, 3,", "max_tokens": tokens, "ignore_eos": True, "temperature": 0}
+        body["model"] = adapter or self.model
         headers = {"X-data-parallel-rank": str(rank)} if self.ranks > 1 else {}
         events = list(self.stream("/v1/completions", body, headers, timeout))
         received = max([0, *(event["usage"]["completion_tokens"] for event in events if event.get("usage"))])

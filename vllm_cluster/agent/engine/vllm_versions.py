@@ -10,7 +10,10 @@ FIRST_WITH = {
     "data-parallel": "0.9.0",
     # Before it, every prompt is logged unless --disable-log-requests is given.
     "quiet-requests": "0.10.1",
+    # Before it, --task does its work.
+    "runner": "0.10.1",
     "nnodes": "0.11.1",
+    # No version reads it on the routes for embeddings and reranking.
     "rank-header": "0.11.1",
     # VLLM_ENGINE_READY_TIMEOUT_S. Before it, the limit is ten minutes.
     "ready-timeout": "0.14.0",
@@ -24,15 +27,19 @@ FALSE_AS_VALUE = (
     "disable-chunked-mm-input",
 )
 
+# What --max-lora-rank takes.
+LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+DEFAULT_LORA_RANK = 16
+
 # This variable chooses a server that takes no --middleware.
 RUST_SERVER = "VLLM_USE_RUST_FRONTEND"
 
 # Metrics, without their prefix. A version has only some of those in a row.
-GENERATED_TOKENS = "generation_tokens_total"
+GENERATED_TOKENS, PROMPT_TOKENS = "generation_tokens_total", "prompt_tokens_total"
 RUNNING, WAITING = "num_requests_running", "num_requests_waiting"
 SIGNS_OF_WORK = (
     GENERATED_TOKENS,
-    "prompt_tokens_total",
+    PROMPT_TOKENS,
     "iteration_tokens_total_count",
     "kv_cache_usage_perc",
     "gpu_cache_usage_perc",
@@ -64,6 +71,15 @@ def has(version: str, feature: str) -> bool:
 def lacks(version: str | None, feature: str) -> bool:
     """Whether it is sure to. A development build is numbered from its checkout's tags, which may be stale."""
     return version is not None and is_release(version) and not has(version, feature)
+
+
+def embedding_flag(version: str | None) -> dict[str, str]:
+    """Makes an embedder of a model that could also generate."""
+    return {"task": "embed"} if lacks(version, "runner") else {"runner": "pooling"}
+
+
+def lora_rank_for(rank: int) -> int | None:
+    return next((allowed for allowed in LORA_RANKS if allowed >= rank), None)
 
 
 def is_release(version: str) -> bool:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from ...contract.findings import Finding
 from ...contract.preflight import ModelConfig, ModelFolder
+from ..engine.model_files import adapter_rank
 from ..engine.patches import merge_patch
+from ..engine.tasks import pooling_file
 from ..host.shell import run
 from ..report import Refusal
 from ..weights.record import root_of
@@ -41,7 +43,18 @@ def read(path: str, patches: dict[str, ModelConfig]) -> ModelFolder:
     config, tokenizer = (documents.get(name) for name in _JUDGED)
     # With an auto_map, the model brings the class's code itself.
     named = tokenizer.get("tokenizer_class") if tokenizer and not tokenizer.get("auto_map") else None
-    return ModelFolder(config, named, files, _weight_bytes(folder, files), findings)
+    pooling, size = pooling_file(folder), _weight_bytes(folder, files)
+    return ModelFolder(config, named, files, size, findings, bool(pooling), _lacks(folder, pooling))
+
+
+def adapter_ranks(paths: dict[str, str]) -> dict[str, int | None]:
+    return {name: adapter_rank(path) for name, path in paths.items()}
+
+
+def _lacks(folder: Path, pooling: str | None) -> str | None:
+    if pooling:
+        return None if (folder / pooling).is_file() else pooling
+    return "modules.json" if (folder / "1_Pooling").is_dir() else None
 
 
 def _document(path: Path) -> ModelConfig:

@@ -24,6 +24,7 @@ VllmFigures = Dict[str, Any]
 
 
 def measure(folder: Folder, container: Container, load: Workload) -> Speed:
+    endpoint.require_generation(folder, "bench")
     api = endpoint.api_of(folder)
     if not api.healthy():
         raise Refusal("the endpoint is not serving. See `vllm-cluster status`.")

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from ...contract.codec import to_json
 from ...contract.launch import Launch
 from ...contract.status import STAGED, Load, Message, Staged, Status, launch_of
-from ..engine import keys, logs, prompts
-from ..engine.api import VERIFY_TOKENS, Api, Busy, EngineError, total
+from ..engine import keys, logs, pooling, prompts
+from ..engine.api import Api, Busy, EngineError, total
 from ..engine.vllm_versions import GENERATED_TOKENS, RUNNING, WAITING
 from ..host.folder import Folder
 from ..report import Refusal, progress
@@ -33,11 +33,11 @@ def verify(folder: Folder) -> None:
 
     def ask(rank: int) -> None:
         try:
-            api.complete(rank, VERIFY_TOKENS, patience)
+            api.verify(rank, patience)
         except Busy:
             progress(f"{api.name_of(rank)} is too busy to take a request")
         except EngineError as error:
-            problem = f"{api.name_of(rank)} gave no completion: {error}"
+            problem = f"{api.name_of(rank)} gave no {api.result}: {error}"
             raise Refusal(f"{problem}. See `vllm-cluster status`.") from None
 
     with ThreadPoolExecutor(api.ranks) as pool:
@@ -71,6 +71,7 @@ def logs_prompts_unasked(folder: Folder) -> bool:
 
 def chat(folder: Folder, messages: list[Message], max_tokens: int | None) -> None:
     """Sends each piece of the answer as progress, in JSON."""
+    require_generation(folder, "chat")
     body = {"messages": to_json(messages), **({"max_tokens": max_tokens} if max_tokens else {})}
     try:
         for event in api_of(folder).stream("/v1/chat/completions", body, {}, timeout=600):
@@ -80,10 +81,19 @@ def chat(folder: Folder, messages: list[Message], max_tokens: int | None) -> Non
         raise Refusal(f"the endpoint did not answer: {error}. See `vllm-cluster status`.") from None
 
 
+def require_generation(folder: Folder, command: str) -> None:
+    task = active(folder).model.task
+    if task in pooling.PROBES:
+        raise Refusal(
+            f"`vllm-cluster {command}` needs a model that generates text, and this one's model.task is "
+            f"{task}. Send your requests to {pooling.PROBES[task].path}."
+        )
+
+
 def api_of(folder: Folder) -> Api:
     launch = active(folder)
     key = keys.current(folder) if launch.api_key else None
-    return Api(launch.flags or {}, key, _status(folder).node.vllm or None)
+    return Api(launch.flags or {}, key, _status(folder).node.vllm or None, model=launch.model)
 
 
 def _status(folder: Folder) -> Status:

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Callable
 
 from ..engine.api import VERIFY_TOKENS, Api, Busy, EngineError, total
-from ..engine.vllm_versions import GENERATED_TOKENS, RUNNING, WAITING
+from ..engine.vllm_versions import GENERATED_TOKENS, PROMPT_TOKENS, RUNNING, WAITING
 from .gate import Gate
 
 _POLL_SECONDS = 0.1
@@ -43,11 +43,11 @@ def _drain_by_metrics(api: Api, seconds_left: Callable[[], float]) -> None:
 
 
 def _tokens_once_idle(api: Api, seconds_left: Callable[[], float]) -> dict[int, float]:
-    """Each rank's count of generated tokens. Empty if time runs out, or vLLM keeps no statistics."""
+    """Each rank's count of tokens. Empty if time runs out, or vLLM keeps no statistics."""
     while seconds_left() > 0:
         metrics = api.metrics(max(1, seconds_left()))
         if not total(metrics, RUNNING, WAITING):
-            return metrics.get(GENERATED_TOKENS, {})
+            return metrics.get(GENERATED_TOKENS if api.generates else PROMPT_TOKENS, {})
         time.sleep(_POLL_SECONDS)
     return {}
 
@@ -58,6 +58,6 @@ def _probe(api: Api, patience: float) -> None:
     ranks = list(range(api.ranks)) * each
     try:
         with ThreadPoolExecutor(len(ranks)) as pool:
-            list(pool.map(lambda rank: api.complete(rank, tokens, patience), ranks))
+            list(pool.map(lambda rank: api.probe(rank, tokens, patience), ranks))
     except Busy:
         time.sleep(_POLL_SECONDS)

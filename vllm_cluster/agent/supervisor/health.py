@@ -1,4 +1,4 @@
-"""Whether the group serves. `/health` stays 200 with a dead rank, so each rank is asked for real tokens."""
+"""Whether the group serves. `/health` stays 200 with a dead rank, so each rank is asked for real work."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 from typing import Callable
 
 from ...contract.status import Timeouts
-from ..engine.api import VERIFY_TOKENS, Api, Busy, EngineError
+from ..engine.api import Api, Busy, EngineError
 from ..engine.vllm_versions import SIGNS_OF_WORK
 from .drain import drain
 from .gate import Gate
@@ -61,7 +61,7 @@ class Health(threading.Thread):
         self._enter("listening")
         errors = 0
         while not self._ended.is_set() and self.state != "hung":
-            problem = self._probe_ranks(VERIFY_TOKENS if self.state == "listening" else 1)
+            problem = self._probe_ranks()
             errors = errors + 1 if problem else 0
             if errors >= _ERRORS_IN_A_ROW:
                 self._enter("failed", problem)
@@ -70,10 +70,14 @@ class Health(threading.Thread):
                 self._enter("serving")
             self._ended.wait(1 if problem else self._timeouts().probe)
 
-    def _probe_ranks(self, tokens: int) -> str:
+    @property
+    def _least_answer(self) -> str:
+        return "token" if self._api.generates else self._api.result
+
+    def _probe_ranks(self) -> str:
         errors: list[str] = []
         probes = [
-            threading.Thread(target=self._probe, args=(rank, tokens, errors), daemon=True)
+            threading.Thread(target=self._probe, args=(rank, errors), daemon=True)
             for rank in range(self._api.ranks)
         ]
         for probe in probes:
@@ -81,16 +85,19 @@ class Health(threading.Thread):
         for rank, probe in enumerate(probes):
             if not self._answers_or_works(probe, rank):
                 name, limit = self._api.name_of(rank), self._timeouts().hang
-                self._enter("hung", f"{name} gave no token and did no work for {limit} s")
+                self._enter("hung", f"{name} gave no {self._least_answer} and did no work for {limit} s")
                 break
         return errors[0] if errors else ""
 
-    def _probe(self, rank: int, tokens: int, errors: list[str]) -> None:
+    def _probe(self, rank: int, errors: list[str]) -> None:
         try:
-            self._api.complete(rank, tokens)
+            if self.state == "serving":
+                self._api.probe(rank, 1)
+            else:
+                self._api.verify(rank)
         except EngineError as error:
             if self.state != "serving" or not isinstance(error, Busy):
-                errors.append(f"{self._api.name_of(rank)} gave no completion: {error}")
+                errors.append(f"{self._api.name_of(rank)} gave no {self._api.result}: {error}")
 
     def _answers_or_works(self, probe: threading.Thread, rank: int) -> bool:
         """A probe may queue for any time behind other work. False if the rank is seen to do none either."""
@@ -106,13 +113,16 @@ class Health(threading.Thread):
                 # The first probe has no queue before it, so a quiet log is proof enough.
                 latest = [self._activity()]
             if latest and latest != work:
+                # vLLM deals a batch of texts out to all ranks, so each in turn must be seen to work.
+                if work and not self._api.generates and self._api.ranks > 1:
+                    rank, latest = (rank + 1) % self._api.ranks, None
                 work, since, self.problem = latest, time.monotonic(), ""
             elif time.monotonic() - since >= limit and probe.is_alive():
                 if latest != []:
                     return False
                 self.problem = (
-                    f"{self._api.name_of(rank)} gave no token for {limit} s. Without vLLM's statistics a "
-                    "long queue looks like a hang, so it is left running. "
+                    f"{self._api.name_of(rank)} gave no {self._least_answer} for {limit} s. "
+                    "Without vLLM's statistics a long queue looks like a hang, so it is left running. "
                     "If it hangs, run `vllm-cluster restart`"
                 )
 
@@ -123,7 +133,8 @@ class Health(threading.Thread):
         except EngineError:
             return [] if self._api.healthy() else None
         # A probe that vLLM placed itself may queue on any rank. Those versions stall all ranks with one.
-        ranks = [rank] if self._api.reaches_ranks else range(self._api.ranks)
+        alone = self._api.reaches_ranks or not self._api.generates
+        ranks = [rank] if alone else range(self._api.ranks)
         return [metrics[name].get(one) for name in SIGNS_OF_WORK if name in metrics for one in ranks]
 
     def _drain(self, done: threading.Event) -> None:

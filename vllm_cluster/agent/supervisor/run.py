@@ -13,12 +13,13 @@ from dataclasses import replace
 from typing import Callable
 
 from ...contract import files
-from ...contract.launch import Launch, Ray
+from ...contract.launch import Launch, Ray, flag_words
 from ...contract.status import STAGED, Staged
 from ..accelerators import readiness
 from ..engine import keys, prompts, secret_variables
 from ..engine.api import Api
 from ..engine.logs import Log, run_begins
+from ..engine.model_flags import needed_flags
 from ..host.folder import Folder
 from ..report import Refusal
 from ..weights import inspect
@@ -75,7 +76,7 @@ class Run(threading.Thread):
 
     def api(self) -> Api:
         key, token = next(iter(self._keys), None), self.gate.probe_token if self.gate else ""
-        return Api(self.launch.flags or {}, key, self.vllm, token)
+        return Api(self.launch.flags or {}, key, self.vllm, token, self.launch.model)
 
     def lacks_new_keys(self) -> bool:
         """Whether it takes a restart to bring them to the engine."""
@@ -138,6 +139,7 @@ class Run(threading.Thread):
             self._folder, launch.platform, launch.cards, launch.fabric_tls, spans_hosts, waived
         )
         problems = [unfit] if unfit else inspect.problems(launch.model.path)
+        problems += [text for one in launch.model.adapters for text in inspect.adapter_problems(one.path)]
         if problems:
             raise Refusal("; ".join(problems[:3]))
         if self._fresh:
@@ -165,6 +167,9 @@ class Run(threading.Thread):
             flags = prompts.quiet_flags(self.launch.flags, self.vllm)
             if flags != self.launch.flags:
                 self._log.note(f"adding --{prompts.QUIET_FLAG}, as vLLM {self.vllm} would log every prompt")
+            for name, value in needed_flags(self.launch.model, flags, self.vllm).items():
+                self._log.note(f"adding {' '.join(flag_words(name, value))}, as the model's files need it")
+                flags = {**flags, name: value}
             flags = guarded_flags(flags) if self.gate else flags
             self._processes.start("vllm", replace(self.launch, flags=flags).argv, env)
         self._watch()

@@ -11,7 +11,7 @@ from ..host.folder import Folder
 from ..report import Refusal
 from ..transfer.pieces import entry_of
 from ..transfer.streams import read_sums
-from .inspect import damage, problems
+from .inspect import adapter_problems, damage, problems
 from .links import hidden_targets
 from .record import Record, root_of, stamp
 
@@ -20,14 +20,15 @@ _LITTER = (".log", ".bak", ".swp", ".tmp", ".incomplete", "~")
 _LITTER_NAMES = ("nohup.out", "__pycache__", "lost+found")
 
 
-def read(path: str, inside: str, mounts: dict[str, str]) -> Contents:
+def read(path: str, inside: str, mounts: dict[str, str], adapter: bool = False) -> Contents:
     """`inside` is the path in the container, whose `mounts` map targets to sources."""
     root = root_of(path)
     statuses = dict(_walk(root, "", ())) if root == path else dict(_single(path))
     files = {name: entry_of(f"{root}/{name}", status) for name, status in statuses.items() if status}
     dangling = [name for name, status in statuses.items() if not status]
     hidden = hidden_targets(root, list(files), inside if root == path else os.path.dirname(inside), mounts)
-    return Contents(path, files, dangling, problems(path), hidden, Folder(root).load(ORIGIN))
+    found = adapter_problems(path) if adapter else problems(path)
+    return Contents(path, files, dangling, found, hidden, Folder(root).load(ORIGIN))
 
 
 def damaged(path: str, names: list[str]) -> list[str]:
@@ -68,7 +69,9 @@ def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[tuple[st
     if real in above or not os.path.lexists(folder):
         return
     if not os.path.isdir(folder):
-        raise Refusal(f"{folder} is not a folder. Correct model.path, or mount what belongs there.")
+        raise Refusal(
+            f"{folder} is not a folder. Correct the path in the stack, or mount what belongs there."
+        )
     for name in sorted(os.listdir(folder)):
         if name.startswith(".") or name.endswith(_LITTER) or name in _LITTER_NAMES:
             continue

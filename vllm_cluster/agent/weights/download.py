@@ -38,10 +38,10 @@ _ADVICE = {
     "ModuleNotFound": "The image lacks this hub's client. Use one that has it, or put the weights on a host.",
     r"ProxyError|\b407\b": _PROXY_ADVICE,
     r"\b40[134]\b|NotFound|NotExist|Gated|Authenticat|Permission": (
-        "Check model.source's repo and revision, and the secret hubToken if the model is private or gated."
+        "Check the source's repo and revision, and the secret hubToken if the model is private or gated."
     ),
     "Connect|Network|Time[dO]|resolve": (
-        "This host has no working route to the hub. Set proxy.url, or model.source.endpoint to a mirror, "
+        "This host has no working route to the hub. Set proxy.url, or the source's endpoint to a mirror, "
         "or model.fromHost to a host with a route, or put the weights on any one host."
     ),
     "": "Run `pulumi up` again: whole files are kept.",

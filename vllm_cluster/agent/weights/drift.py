@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import Sequence
 
 from ...contract.status import Status, launch_of
 from ...contract.weights import Stamps
@@ -11,7 +12,11 @@ from ..service import control
 from .record import Record, root_of, stamp
 
 
-def read(folder: Folder, path: str) -> str | None:
+def read(folder: Folder, path: str, adapters: Sequence[str] = ()) -> str | None:
+    return next(filter(None, (_of_folder(folder, one) for one in (path, *adapters))), None)
+
+
+def _of_folder(folder: Folder, path: str) -> str | None:
     verified = Record(folder, path).verified()
     if verified is None:
         return f"{path} has not been verified"
@@ -31,7 +36,8 @@ def read(folder: Folder, path: str) -> str | None:
 
 
 def served_stamps(folder: Folder, path: str, inside: str) -> Stamps | None:
-    """The files' stamps when they were last verified. None unless an engine runs on this very model."""
+    """The files' stamps when they were last verified. None unless an engine runs on these very files."""
     revision = (control.status(folder) or Status()).node.revision
     launch = folder.load(launch_of(revision)) if revision else None
-    return Record(folder, path).verified() if launch and launch.model.path == inside else None
+    served = [launch.model.path, *(adapter.path for adapter in launch.model.adapters)] if launch else []
+    return Record(folder, path).verified() if inside in served else None

@@ -6,6 +6,7 @@ import contextlib
 import os
 import shutil
 
+from ..engine.model_files import ADAPTER_CONFIG
 from ..host.shell import run
 from ..report import Refusal
 from ..transfer import locks
@@ -58,7 +59,7 @@ def move_into_place(root: str, staging: str, names: list[str], replace: list[str
     for folder in {os.path.dirname(name) for name in names}:
         os.makedirs(f"{root}/{folder}", exist_ok=True)
     # A folder without its config is never taken for whole.
-    for name in sorted(names, key=lambda name: name in ("config.json", "params.json")):
+    for name in sorted(names, key=lambda name: name in ("config.json", "params.json", ADAPTER_CONFIG)):
         os.replace(f"{staging}/{name}", f"{root}/{name}")
     _discard(root)
 

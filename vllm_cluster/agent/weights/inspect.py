@@ -6,9 +6,12 @@ import json
 import os
 import re
 
+from ..engine.model_files import ADAPTER_CONFIG
+
 # The engine loads the first of these formats that it finds, so damage to the others does not matter.
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".gguf")
 _COMPANION_SUFFIXES = (".json", ".model", ".tiktoken", ".txt", ".jinja", ".py")
+_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin", "adapter_model.pt")
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _SHARD = re.compile(r"(.*)-(\d+)-of-(\d+)(\.\w+)")
 _MAX_HEADER = 100_000_000
@@ -34,6 +37,19 @@ def problems(path: str) -> list[str]:
         missing.append("config.json")
     loaded = [os.path.join(path, name) for name in names if name.endswith((suffix, *_COMPANION_SUFFIXES))]
     return [f"{os.path.join(path, name)} is missing" for name in missing] + _damaged(loaded)
+
+
+def adapter_problems(path: str) -> list[str]:
+    """As `problems`, for a LoRA adapter."""
+    try:
+        names = os.listdir(path)
+    except FileNotFoundError:
+        return [f"{path} does not exist"]
+    except OSError as error:
+        return [f"{path} cannot be read ({error.strerror})"]
+    needed = [ADAPTER_CONFIG, next((name for name in _ADAPTER_WEIGHTS if name in names), _ADAPTER_WEIGHTS[0])]
+    missing = [f"{path}/{name} is missing" for name in needed if name not in names]
+    return missing + _damaged([f"{path}/{name}" for name in needed])
 
 
 def damage(file: str) -> str | None:
@@ -64,7 +80,7 @@ def _damage_within(name: str, descriptor: int) -> str | None:
     if name.endswith(WEIGHT_SUFFIXES) and start.startswith(b"PK\3\4"):
         tail = os.pread(descriptor, _ZIP_TAIL, max(0, size - _ZIP_TAIL))
         return None if b"PK\5\6" in tail else "is truncated"
-    if name.endswith(("/config.json", ".index.json")):
+    if name.endswith(("/config.json", f"/{ADAPTER_CONFIG}", ".index.json")):
         try:
             json.loads(os.pread(descriptor, size, 0))
         except ValueError:

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from ...contract.checks import Host, Rdma, Request
 from ...platforms import platform_for
+from ..mounts import adapters_on
 from ..types import Node, Plan
 from .driver import may_install, waived_on, wanted
 
@@ -40,11 +41,12 @@ def _forces_roce(node: Node) -> bool:
 
 def _host(plan: Plan, node: Node) -> Host:
     spec = plan.spec
-    # `up` makes the agent's folder and the model's.
+    # `up` makes the agent's folder, the model's and the adapters'.
+    made = [PurePosixPath(path) for path in (node.weights, *adapters_on(spec, node.host).values())]
     sources = [
         mount.source
         for mount in node.container.mounts
-        if mount.source != node.folder and not PurePosixPath(node.weights).is_relative_to(mount.source)
+        if mount.source != node.folder and not any(path.is_relative_to(mount.source) for path in made)
     ]
     of_driver = platform_for(spec).comes_with_driver
     share = spec.serve.args.get("gpu-memory-utilization")

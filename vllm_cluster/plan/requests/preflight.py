@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ...contract.preflight import Host, Request
+from ..mounts import adapters_on
 from ..types import Node, Plan
 
 # The only variables that bear on the answers: a change to any other need not be checked.
@@ -10,11 +11,12 @@ _VARIABLES = ("PYTHONPATH", "VLLM_ALLOW_LONG_MAX_MODEL_LEN", "VLLM_PLUGINS")
 
 
 def request(plan: Plan) -> Request:
-    spec, hosts = plan.spec, [_host(node) for node in plan.nodes]
+    spec, hosts = plan.spec, [_host(plan, node) for node in plan.nodes]
     return Request(spec.platform, plan.head.launch.model, plan.mode == "ray", spec.checks.waive, hosts)
 
 
-def _host(node: Node) -> Host:
+def _host(plan: Plan, node: Node) -> Host:
     container = replace(node.container, command=[], labels={})
     env = {name: value for name, value in node.env.items() if name in _VARIABLES}
-    return Host(*node.target, node.weights, node.cards, container, node.launch.flags, env)
+    adapters = adapters_on(plan.spec, node.host) or None
+    return Host(*node.target, node.weights, node.cards, container, node.launch.flags, env, adapters)

@@ -2,6 +2,7 @@
 
 from ...contract import service
 from ...contract.status import Settings, Timeouts
+from ..mounts import adapters_on
 from ..types import Node, Plan
 from .driver import hardware, waived_on
 
@@ -14,6 +15,7 @@ def observe(plan: Plan, node: Node) -> service.ObservedHost:
         weights=node.weights,
         api_key=bool(node.launch.api_key),
         hardware=hardware(plan, node),
+        adapters=tuple(adapters_on(plan.spec, node.host).values()),
     )
     return service.ObservedHost(*node.target, wanted)
 

@@ -15,12 +15,12 @@ def choose_source(held: dict[str, Contents], from_host: str | None) -> str | Non
     return max(whole, key=lambda name: len(held[name].files), default=None)
 
 
-def refuse_other_origin(held: dict[str, Contents], wanted: Origin) -> None:
+def refuse_other_origin(held: dict[str, Contents], wanted: Origin, key: str) -> None:
     for name, found in held.items():
         if found.origin and found.files and found.origin != wanted:
             raise HostError(
-                f"{name}: {found.path} holds a download of {found.origin}, and model.source names {wanted}. "
-                "Set model.path to a new folder, or remove model.source to serve what is there."
+                f"{name}: {found.path} holds a download of {found.origin}, and {key}.source names {wanted}. "
+                f"Set {key}.path to a new folder, or remove {key}.source to serve what is there."
             )
 
 
@@ -70,7 +70,7 @@ def _unequal_contents(fleet: Fleet[Host], held: dict[str, Contents], source: str
     }
     to_read = doubtful | {source: sorted({name for names in doubtful.values() for name in names})}
     sums = Fleet(host for host in fleet if to_read[host.name]).each(
-        lambda host: host.call(contents.checksums, host.target.path, to_read[host.name])
+        lambda host: host.call(contents.checksums, held[host.name].path, to_read[host.name])
     )
     return {
         host: {name for name in names if sums[host][name] != sums[source][name]}
