@@ -4,10 +4,11 @@ import json
 import random
 from pathlib import Path, PurePosixPath
 
+from .adapters import install_adapter
 from .catalog import MODELS, SMALL, Model
 from .shards import write_shard
 
-__all__ = ["MODELS", "SMALL", "Model", "install", "model_for", "write_shard"]
+__all__ = ["MODELS", "SMALL", "Model", "install", "install_adapter", "model_for", "write_shard"]
 
 
 def model_for(model_path: str) -> Model:
@@ -42,5 +43,6 @@ def install(destination: Path, model_path: str) -> None:
             "model_quant_type": "W8A8_DYNAMIC",
             **dict.fromkeys(weight_map, "W8A8_DYNAMIC"),
         }
-    for name, document in documents.items():
+    for name, document in (documents | model.documents).items():
+        (destination / name).parent.mkdir(exist_ok=True)
         (destination / name).write_text(json.dumps(document, indent=2) + "\n")

@@ -1,6 +1,6 @@
-"""The shapes and sizes of the models that the shipped stacks serve."""
+"""The shapes and sizes of the models that the shipped stacks and the tests serve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 FP8 = {"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic", "weight_block_size": [128, 128]}
@@ -15,6 +15,8 @@ class Model:
     tokenizer_class: str = "LlamaTokenizerFast"
     ascend_quantized: bool = False
     sparse: bool = True
+    documents: dict[str, object] = field(default_factory=dict)
+    """Further JSON files, by name."""
 
 
 def _deepseek(dtype: str) -> dict[str, Any]:
@@ -74,10 +76,36 @@ def _qwen(*, layers: int, hidden: int, heads: int, experts: int, top_k: int, wid
     }
 
 
+def _minilm(architecture: str, documents: dict[str, object], **more: object) -> Model:
+    config = {
+        "architectures": [architecture],
+        "model_type": "bert",
+        "vocab_size": 30522,
+        "max_position_embeddings": 512,
+        "hidden_size": 384,
+        "intermediate_size": 1536,
+        "num_hidden_layers": 6,
+        "num_attention_heads": 12,
+    }
+    return Model(config | more, 90_900_000, "F32", 1, "BertTokenizer", documents=documents)
+
+
+_MEAN_POOLING: dict[str, object] = {
+    "modules.json": [
+        {"idx": index, "name": str(index), "path": path, "type": f"sentence_transformers.models.{kind}"}
+        for index, (path, kind) in enumerate(
+            [("", "Transformer"), ("1_Pooling", "Pooling"), ("2_Normalize", "Normalize")]
+        )
+    ],
+    "1_Pooling/config.json": {"word_embedding_dimension": 384, "pooling_mode_mean_tokens": True},
+    "sentence_bert_config.json": {"max_seq_length": 256, "do_lower_case": False},
+}
 _QWEN_35B = _qwen(layers=40, hidden=2048, heads=16, experts=256, top_k=8, width=512)
 _QWEN_397B = _qwen(layers=60, hidden=4096, heads=32, experts=512, top_k=10, width=1024)
 
 MODELS = {
+    "all-MiniLM-L6-v2": _minilm("BertModel", _MEAN_POOLING),
+    "ms-marco-MiniLM-L6-v2": _minilm("BertForSequenceClassification", {}, id2label={"0": "LABEL_0"}),
     "DeepSeek-R1": Model({**_deepseek("bfloat16"), "quantization_config": FP8}, 688_600_000_000, "F8_E4M3"),
     "DeepSeek-V3.1-w8a8": Model(_deepseek("float16"), 688_000_000_000, "I8", ascend_quantized=True),
     "qwen35_397b_w8a8_mtp": Model(

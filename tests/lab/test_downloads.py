@@ -10,7 +10,7 @@ import pytest
 from lab.configs import stack_config
 from lab.deployment import eventually, output_of
 from lab.hubs import ModelHub, Proxy, Registry
-from lab.models import write_shard
+from lab.models import install, install_adapter, write_shard
 from lab.paths import REAL_MODEL
 
 pytestmark = [
@@ -198,3 +198,21 @@ def test_a_pull_works_once_docker_has_the_settings_that_the_refusal_gives(c):
     said = c.step_refuses("images", login).stderr
     assert f"Docker here uses the proxy {proxy['url'].removeprefix('http://')}" in said
     assert PROXY_PASSWORD not in said
+
+
+def test_an_embedders_pooling_files_and_an_adapter_are_downloaded_too(c, tmp_path):
+    install(tmp_path / "model", "all-MiniLM-L6-v2")
+    write_shard(tmp_path / "model/model-00001-of-00001.safetensors", 64, [])
+    install_adapter(tmp_path / "lora", 128)
+    with ModelHub(
+        c.lab, {"lab/small@v2": tmp_path / "model", "lab/lora": tmp_path / "lora"}, port=8101
+    ) as own:
+        adapter = {"path": "/home/ops/lora", "source": {"repo": "lab/lora", "endpoint": own.url}}
+        c.configure(model={"task": "embed", "source": {"endpoint": own.url}, "adapters": {"a": adapter}})
+        staged(c)
+
+    assert_everywhere(c, tmp_path / "model")
+    for host in c.lab.hosts:
+        subprocess.run(
+            ["diff", "-r", "--exclude=.*", tmp_path / "lora", c.lab.path(host, "/home/ops/lora")], check=True
+        )

@@ -156,7 +156,8 @@ def test_shipped_models_are_sparse_and_load_unless_they_need_a_patch(machine, fr
     host.model = host.root / name
     models.install(host.model, f"/data/{name}/")
     shards = [shard.stat() for shard in host.model.glob("*.safetensors")]
-    assert sum(shard.st_size for shard in shards) > 3e10 and sum(shard.st_blocks for shard in shards) < 1000
+    assert sum(shard.st_size for shard in shards) > models.MODELS[name].total_bytes
+    assert sum(shard.st_blocks for shard in shards) < 1000
     assert host.serve("--port", free_port()).says("TokenizersBackend" if "Opus" in name else READY)
 
 

@@ -1,6 +1,7 @@
 """The OpenAI-compatible HTTP server."""
 
 import contextlib
+import itertools
 import json
 import os
 import select
@@ -13,7 +14,7 @@ from http.server import BaseHTTPRequestHandler
 from string import Template
 from typing import Any
 
-from . import log
+from . import log, lora, pooling, weights
 from .layout import Layout
 from .metrics import metrics
 from .middleware import Message, Middleware, Scope
@@ -36,6 +37,8 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(self, layout: Layout, context: int, replicas: list[Replica]) -> None:
         self.names: list[str] = layout.options.get("served_model_name", [layout.model])
         self.root, self.context, self.replicas = layout.model, context, replicas
+        self.task, self.adapters = weights.task_of(layout), lora.load_adapters(layout)
+        self.width = weights.document(layout.model, "config.json").get("hidden_size", 0)
         variable = [os.environ["VLLM_API_KEY"]] if os.environ.get("VLLM_API_KEY") else []
         keys = layout.options.get("api_key", variable)
         self.keys: list[str] = [keys] if isinstance(keys, str) else keys
@@ -108,8 +111,15 @@ class Handler(BaseHTTPRequestHandler):
                     "root": server.root,
                     "max_model_len": server.context,
                 }
-                self._reply(200, {"object": "list", "data": [{"id": name, **card} for name in server.names]})
-            case "POST", "/v1/completions" | "/v1/chat/completions" | "/invocations":
+                cards = [{"id": name, **card} for name in server.names]
+                of_adapter = card | {"parent": server.names[0], "max_model_len": None}
+                cards += [{"id": name, **of_adapter, "root": root} for name, root in server.adapters.items()]
+                self._reply(200, {"object": "list", "data": cards})
+            case "POST", _ if path in pooling.ROUTES.get(server.task, ()):
+                self._pool(path, body)
+            case "POST", "/v1/completions" | "/v1/chat/completions" | "/invocations" if (
+                server.task == "generate"
+            ):
                 self._complete(path, body)
             case _:
                 self._reply(404, {"detail": "Not Found"})
@@ -122,9 +132,7 @@ class Handler(BaseHTTPRequestHandler):
             limit = int(request.get("max_completion_tokens") or request.get("max_tokens") or 16)
         except (ValueError, LookupError, TypeError) as error:
             raise RefusedError(400, f"Invalid request: {error!r}") from error
-        model = request.get("model") or self.server.names[0]
-        if model not in self.server.names:
-            raise RefusedError(404, f"The model `{model}` does not exist.")
+        model = self._model(request)
         asked = len(prompt.split())
         if asked + limit > self.server.context:
             raise RefusedError(400, f"This model's maximum context length is {self.server.context} tokens.")
@@ -149,6 +157,31 @@ class Handler(BaseHTTPRequestHandler):
         envelope["object"] = "chat.completion" if chat else "text_completion"
         content = {"message": {"role": "assistant", "content": text}} if chat else {"text": text}
         self._reply(200, {**envelope, **_choice(content, "length"), "usage": usage})
+
+    def _pool(self, path: str, body: bytes) -> None:
+        server = self.server
+        try:
+            request = dict(json.loads(body))
+            texts = pooling.texts_of(path, request)
+            answer = pooling.answer(path, request, self._model(request), server.width)
+        except (ValueError, LookupError, TypeError) as error:
+            raise RefusedError(400, f"Invalid request: {error!r}") from error
+        if any(len(text.split()) > server.context for text in texts):
+            raise RefusedError(400, f"This model's maximum context length is {server.context} tokens.")
+        # These routes ignore X-data-parallel-rank, and each text is placed by itself.
+        emptiest_first = sorted(server.replicas, key=lambda replica: replica.load)
+        for text, replica in zip(texts, itertools.cycle(emptiest_first)):
+            try:
+                list(replica.generate(text, 0, self._watch_client))
+            except StepTimeoutError as error:
+                raise RefusedError(500, "EngineCore encountered an issue.") from error
+        self._reply(200, answer)
+
+    def _model(self, request: dict[str, Any]) -> str:
+        model: str = request.get("model") or self.server.names[0]
+        if model not in [*self.server.names, *self.server.adapters]:
+            raise RefusedError(404, f"The model `{model}` does not exist.")
+        return model
 
     def _replica(self) -> Replica:
         replicas = self.server.replicas

@@ -60,6 +60,9 @@ class Replica:
                     self._add("generation", 1)
                     self._publish()
                     yield token
+                if not tokens:  # A pooling model's one step.
+                    self._step(watch)
+                    self._add("prompt", len(prompt.split()))
                 self._add("success", 1)
 
     def _prefill(self, prompt: str, watch: Watch) -> None:

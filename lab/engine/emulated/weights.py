@@ -18,13 +18,15 @@ class ModelRegistry:
         families = {"Llama": "0", "Mistral": "0", "Mixtral": "0", "Qwen2": "0", "Qwen2Moe": "0"}
         families |= {"DeepseekV2": "0", "DeepseekV3": "0", "Qwen3": "0.8.4", "Qwen3Moe": "0.8.4"}
         names = [f"{family}ForCausalLM" for family, first in families.items() if since(first)]
+        for family in ("Bert", "XLMRoberta"):
+            names += [f"{family}Model", f"{family}ForSequenceClassification"]
         qwen35 = ["Qwen3_5ForConditionalGeneration", "Qwen3_5MoeForConditionalGeneration"]
         return names + (qwen35 if since("0.17.0") else [])
 
 
 def check_config(layout: Layout) -> int:
     """Refuse a model that these arguments cannot serve. Returns the context length."""
-    config = _document(layout.model, "config.json")
+    config = document(layout.model, "config.json")
     if not config:
         raise EngineError(
             f"OSError: Repo id must be in the form 'repo_name' or 'namespace/repo_name': '{layout.model}'. "
@@ -41,7 +43,7 @@ def check_config(layout: Layout) -> int:
             f"Value error, Total number of attention heads ({config['num_attention_heads']}) must be "
             f"divisible by tensor parallel size ({layout.tensor})."
         )
-    tokenizer = _document(layout.options.get("tokenizer", layout.model), "tokenizer_config.json")
+    tokenizer = document(layout.options.get("tokenizer", layout.model), "tokenizer_config.json")
     if tokenizer.get("tokenizer_class") == "TokenizersBackend":
         raise EngineError(
             "ValueError: Tokenizer class TokenizersBackend does not exist or is not currently imported."
@@ -53,7 +55,23 @@ def check_config(layout: Layout) -> int:
             "AclNN_Parameter_Error(EZ1001): Tensor scale not implemented for DT_FLOAT16, should be in dtype "
             "support list [DT_UINT64,DT_BFLOAT16,DT_INT64,DT_FLOAT,]."
         )
-    return _context_length(layout, config.get("max_position_embeddings", 2048))
+    trained = document(layout.model, "sentence_bert_config.json").get("max_seq_length")
+    return _context_length(layout, trained or config.get("max_position_embeddings", 2048))
+
+
+def task_of(layout: Layout) -> str:
+    """generate, embed or classify, as ModelConfig resolves `--runner auto` and `--convert auto`."""
+    options = layout.options
+    name = (document(layout.model, "config.json") | options.get("hf_overrides", {}))["architectures"][0]
+    asked = str(options.get("task", options.get("convert")))
+    if "generate" in (options.get("runner"), asked):
+        return "generate"
+    if asked in ("embed", "classify", "score"):
+        return asked.replace("score", "classify")
+    if name.endswith("ForSequenceClassification"):
+        return "classify"
+    pools = os.path.exists(os.path.join(layout.model, "modules.json"))
+    return "embed" if pools or options.get("runner") == "pooling" or name.endswith("Model") else "generate"
 
 
 def load(layout: Layout) -> None:
@@ -64,7 +82,7 @@ def load(layout: Layout) -> None:
         _progress(done, len(shards), duration)
         if done == len(shards) // 2 and failure == "stall":
             threads.hang()
-        _check_shard(os.path.join(layout.model, shard))
+        check_shard(os.path.join(layout.model, shard))
         time.sleep(duration / len(shards))
     if failure == "oom":
         kind = "NPU" if PLATFORM == "ascend" else "CUDA"
@@ -90,7 +108,7 @@ def _context_length(layout: Layout, longest: int) -> int:
 
 
 def _shards(folder: str) -> list[str]:
-    indexed = set(_document(folder, "model.safetensors.index.json").get("weight_map", {}).values())
+    indexed = set(document(folder, "model.safetensors.index.json").get("weight_map", {}).values())
     names = os.listdir(folder) if os.path.isdir(folder) else []
     shards = sorted(indexed or (name for name in names if name.endswith(".safetensors")))
     if not shards:
@@ -98,7 +116,7 @@ def _shards(folder: str) -> list[str]:
     return shards
 
 
-def _check_shard(path: str) -> None:
+def check_shard(path: str) -> None:
     broken = "safetensors_rust.SafetensorError: Error while deserializing header: "
     try:
         with open(path, "rb") as shard:
@@ -126,7 +144,7 @@ def _progress(done: int, total: int, duration: float) -> None:
     )
 
 
-def _document(folder: str, name: str) -> dict[str, Any]:
+def document(folder: str, name: str) -> dict[str, Any]:
     try:
         with open(os.path.join(folder, name)) as file:
             return dict(json.load(file))
