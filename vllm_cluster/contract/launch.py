@@ -11,6 +11,7 @@ from .container import AGENT_MOUNT
 
 # Stands for a value that only the host can know.
 AUTO = "<auto>"
+UCX_DEVICES = "UCX_NET_DEVICES"
 GUARD = "vllm_cluster_guard.Guard"
 PATCHED_MODEL = f"{AGENT_MOUNT}/model"
 # These take one value each time, and are repeated for more.
@@ -81,6 +82,17 @@ class Launch:
     ray: Ray | None
     api_key: bool | None = unless_used(None)
     """None on a worker."""
+    paired: bool = unless_used(False)
+    """Whether its group is a prefill or a decode group."""
+
+    @property
+    def uses_fabric(self) -> bool:
+        return len(self.members) > 1 or self.paired
+
+    def names_interface(self, variable: str) -> bool:
+        """Without RDMA, UCX's device is a NIC too."""
+        is_ucx_on_tcp = variable == UCX_DEVICES and "NCCL_IB_HCA" not in self.env
+        return variable.endswith("_SOCKET_IFNAME") or is_ucx_on_tcp
 
     @property
     def address(self) -> str:

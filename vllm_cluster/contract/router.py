@@ -21,6 +21,8 @@ class Route:
     role: str | None = unless_used(None)
     image: str | None = unless_used(None)
     """With a role: only groups of one image are paired."""
+    cache_format: str | None = unless_used(None)
+    """With a role: a digest of what else they must share."""
 
 
 @dataclass(frozen=True)

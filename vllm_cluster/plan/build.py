@@ -8,6 +8,7 @@ from ..contract.launch import Launch, Member, Model, NamedContainer
 from ..contract.target import Ssh
 from ..platforms import platform_for
 from ..spec import ClusterSpec, Host
+from . import kv_transfer
 from .container import container_for
 from .digest import digest
 from .engine import env_for, flags_for, ray_for
@@ -61,7 +62,7 @@ def _node(
     host, serve, platform = spec.hosts[index], spec.serve, platform_for(spec)
     role = "worker" if index else "head"
     container = container_for(spec, platform, host, cluster, place.folder)
-    ports = platform.ports()
+    ports = platform.ports() | kv_transfer.ports(spec, index)
     launch = Launch(
         revision="",
         node=host.name,
@@ -71,7 +72,7 @@ def _node(
         container=NamedContainer(container.name, container.digest),
         platform=spec.platform,
         cards=platform.cards(host),
-        fabric_tls=spec.fabric.tls,
+        fabric_tls=platform.fabric_tls,
         model=Model(
             model_in_container(spec), spec.model.patches, spec.model.task, adapters_in_container(spec)
         ),
@@ -79,6 +80,7 @@ def _node(
         env=env_for(spec, platform, mode, host, addresses[index], addresses),
         ray=ray_for(spec, platform, index, addresses) if mode == "ray" else None,
         api_key=api_key if role == "head" else None,
+        paired=spec.pairing is not None,
     )
     if role == "head":
         ports |= {"serve.port": serve.port} | head_ports(mode, serve.parallel, len(addresses), serve.ports)

@@ -4,6 +4,7 @@ from ..agent.engine.vllm_versions import FALSE_AS_VALUE, lacks
 from ..contract.launch import AUTO, GUARD, Flags, Ray
 from ..platforms import Platform, vllm_release
 from ..spec import ClusterSpec, Host
+from . import kv_transfer
 from .layout import Mode, rank_flags
 from .mounts import adapters_in_container
 
@@ -19,6 +20,7 @@ def flags_for(spec: ClusterSpec, mode: Mode, index: int, head_address: str, guar
     serve, args = spec.serve, _spelled_for(spec.container.image, spec.serve.args)
     flags: Flags = {name: value for name, value in args.items() if index == 0 or name not in _HEAD_ONLY_FLAGS}
     flags["served-model-name"] = spec.model.served_name
+    flags |= kv_transfer.flags(spec)
     flags |= rank_flags(mode, serve.parallel, len(spec.hosts), index, head_address, serve.ports)
     if spec.model.adapters:
         flags["enable-lora"] = True
@@ -52,6 +54,7 @@ def env_for(
     if mode == "ray":
         env |= {"RAY_ADDRESS": f"{addresses[0]}:{spec.serve.ports.ray}", "RAY_AUTH_MODE": "token"}
         env["RAY_USAGE_STATS_ENABLED"] = "0"
+    env |= kv_transfer.env(spec, host, address)
     env |= platform.env(host, address, mode == "ray") | spec.serve.env | host.env
     return dict(sorted(env.items()))
 
@@ -66,4 +69,4 @@ def ray_for(spec: ClusterSpec, platform: Platform, index: int, addresses: list[s
     resources = {platform.ray_resource: cards * len(addresses)} if platform.ray_resource else {}
     # vLLM copies the head's variables over the workers' own, unless it is told not to.
     own = {*platform.interface_variables, *_PER_HOST, *(name for host in spec.hosts for name in host.env)}
-    return Ray(start, port, resources, sorted(own))
+    return Ray(start, port, resources, sorted({*own, *kv_transfer.host_variables(spec)}))

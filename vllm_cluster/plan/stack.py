@@ -7,6 +7,7 @@ from ..contract.router import Route
 from ..spec import ClusterSpec
 from ..spec.groups import DEFAULT_GROUP
 from ..spec.stack import specs_of_groups
+from . import kv_transfer
 from .build import build_plan, place_of
 from .types import Login, Place, Plan
 
@@ -103,4 +104,5 @@ def route_of(plan: Plan) -> Route:
     serve = plan.spec.serve
     address = plan.head.cluster_address if serve.host in ("0.0.0.0", "::") else serve.host
     image = plan.spec.container.image if plan.role else None
-    return Route(plan.group, plan.spec.model.names, address, serve.port, bool(serve.tls), plan.role, image)
+    pairing = plan.role, image, kv_transfer.cache_format(plan.spec)
+    return Route(plan.group, plan.spec.model.names, address, serve.port, bool(serve.tls), *pairing)

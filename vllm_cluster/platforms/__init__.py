@@ -1,4 +1,7 @@
-"""What a stack and its plan need to know of a platform. Each file here but base.py is one, by its name."""
+"""What a stack and its plan need to know of a platform.
+
+Each file here but base.py and connector.py is one, by its name.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = ["NAMES", "Platform", "platform_called", "platform_for", "vllm_release"]
 
-NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.name != "base")
+NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.name not in ("base", "connector"))
 
 
 def platform_called(name: str) -> type[Platform]:

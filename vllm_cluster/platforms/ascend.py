@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..agent.images.tags import ASCEND
 from ..contract.container import Container, Mount
 from .base import Accelerated
+from .connector import FLAG, Connector
 
 if TYPE_CHECKING:
     from ..spec import Host
+    from ..spec.serve import Parallel
 
 _CONTROL_DEVICES = ["/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc"]
 _TOOLS = "/usr/local/Ascend/driver/tools"
@@ -27,6 +29,39 @@ _HCCL_FIRST_PORT = 60000
 _HCCL_PORT_COUNT = 32
 
 
+class Mooncake(Connector):
+    name = "MooncakeConnectorV1"
+    port_key = f"serve.args.{FLAG}.kv_port"
+    # Above the transport's random ports, which reach 36000, and above the kernel's and HCCL's.
+    usual_port = 62000
+    states_shapes = True
+
+    def fixed(self) -> dict[str, Any]:
+        shapes = {"prefill": _shape(self.pairing.prefill), "decode": _shape(self.pairing.decode)}
+        return super().fixed() | {"kv_connector_extra_config": shapes}
+
+    def defaults(self) -> dict[str, Any]:
+        return super().defaults() | {"kv_port": self.first_port()}
+
+    def env(self, host: Host, cluster_address: str) -> dict[str, str]:
+        return {}
+
+    def chosen_port(self) -> object:
+        return self.given().get("kv_port")
+
+    def offsets(self, cards: range) -> list[int]:
+        return list(cards)
+
+    def tensor_need(self, prefill: Parallel, decode: Parallel) -> str | None:
+        need = "Mooncake needs prefill's to be the same as decode's, or a multiple of it"
+        return need if prefill.tensor % decode.tensor else None
+
+
+def _shape(parallel: Parallel) -> dict[str, int]:
+    stages = {"pp_size": parallel.pipeline} if parallel.pipeline > 1 else {}
+    return {"dp_size": parallel.data, "tp_size": parallel.tensor, **stages}
+
+
 class Ascend(Accelerated):
     keys = ("hosts[].devices", "driver", "driver.packages", "fabric.tls")
     signs = r"(?i:ascend)|davinci|HCCL_|NPU_"
@@ -36,12 +71,18 @@ class Ascend(Accelerated):
     ray_resource = "NPU"
     interface_variables = ("GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME", "TP_SOCKET_IFNAME")
     corrected_options = ("capabilities", "mounts")
+    connector_kind = Mooncake
+
+    @property
+    def fabric_tls(self) -> bool | None:
+        """Prefill and decode groups have no common head whose cards they could follow."""
+        return bool(self.spec.fabric.tls) if self.connector else self.spec.fabric.tls
 
     def device_files(self, host: Host) -> list[str]:
         return [f"/dev/davinci{card}" for card in self.cards(host)] + _CONTROL_DEVICES
 
     def driver_mounts(self) -> list[str]:
-        return _DRIVER_FILES + (["/etc/hccn.conf"] if self.spans_hosts else [])
+        return _DRIVER_FILES + (["/etc/hccn.conf"] if self.uses_fabric else [])
 
     def corrected(self, container: Container) -> Container:
         """Docker 18.09 refuses any added capability. A 310P host has the tools' folder, but no hccn_tool."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..contract.container import Container
+from .connector import Connector
 
 if TYPE_CHECKING:
     from ..spec import ClusterSpec, Host
@@ -25,10 +26,17 @@ class Platform:
     capabilities: tuple[str, ...] = ("CAP_SYS_NICE",)
     corrected_options: tuple[str, ...] = ()
     """The options that `corrected` changes."""
+    connector_kind = Connector
 
     def __init__(self, spec: ClusterSpec) -> None:
         self.spec = spec
         self.spans_hosts = len(spec.hosts) > 1
+        self.uses_fabric = self.spans_hosts or spec.pairing is not None
+        self.connector = self.connector_kind(self, spec.pairing) if spec.pairing else None
+
+    @property
+    def fabric_tls(self) -> bool | None:
+        return self.spec.fabric.tls
 
     def cards(self, host: Host) -> list[int]:
         return []

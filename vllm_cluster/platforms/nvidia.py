@@ -5,11 +5,21 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..agent.images.tags import NVIDIA
-from ..contract.launch import AUTO
+from ..contract.launch import AUTO, UCX_DEVICES
 from .base import Accelerated
+from .connector import Connector
 
 if TYPE_CHECKING:
     from ..spec import Host
+
+
+class Nixl(Connector):
+    def env(self, host: Host, cluster_address: str) -> dict[str, str]:
+        env = super().env(host, cluster_address) | {"UCX_TLS": "all"}
+        if self.spec.fabric.rdma:
+            ports = [name if ":" in name else f"{name}:1" for name in host.adapters or []]
+            env[UCX_DEVICES] = ",".join(ports) or AUTO
+        return env
 
 
 class Nvidia(Accelerated):
@@ -18,10 +28,11 @@ class Nvidia(Accelerated):
     repository = NVIDIA
     ray_resource = "GPU"
     interface_variables = ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME", "TP_SOCKET_IFNAME")
+    connector_kind = Nixl
 
     @property
     def uses_rdma(self) -> bool:
-        return self.spans_hosts and self.spec.fabric.rdma
+        return self.uses_fabric and self.spec.fabric.rdma
 
     def device_files(self, host: Host) -> list[str]:
         return ["/dev/infiniband"] if self.uses_rdma else []

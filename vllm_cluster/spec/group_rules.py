@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import TYPE_CHECKING
 
 from ..platforms import platform_for
+from . import pair_rules
 from .errors import Fault, shortened
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def between(stack: ClusterSpec, groups: Groups) -> Iterator[Fault]:
     yield from _shared_hosts(groups)
     yield from _shared_names(groups)
     yield from _roles(stack, groups)
+    yield from pair_rules.faults(groups)
     yield from _sources(stack, groups)
     if stack.router:
         yield from _router(stack, stack.router.hosts, stack.router.port, groups)

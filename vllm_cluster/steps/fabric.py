@@ -26,7 +26,7 @@ def run(request: Request) -> None:
             findings = examine(request, fleet).findings
             enforce(findings, [], "The driver was changed, and the service has not been started since.")
             fleet.call(record.mark_checked)
-        if "npu-tls" in accelerator.fabric_check_ids and len(request.hosts) > 1:
+        if "npu-tls" in accelerator.fabric_check_ids and request.hosts[0].spans_hosts:
             _agree_on_tls(Fleet(host for host in fleet if "npu-tls" not in host.target.waived), request.tls)
         if "rdma" in accelerator.fabric_check_ids:
             rdma_network.agree(fleet)
@@ -34,11 +34,10 @@ def run(request: Request) -> None:
 
 def cut_over(fleet: Fleet[ServiceHost]) -> None:
     """For the endpoint step, just before it activates the staged revision."""
-    if len(fleet.sessions) > 1:
-        with_cards = Fleet(host for host in fleet if host.target.claim.cards)
-        with_cards.each(
-            lambda host: host.call(agreed.fabric, host.target.container, list(host.target.claim.cards))
-        )
+    with_cards = Fleet(host for host in fleet if host.target.claim.cards)
+    with_cards.each(
+        lambda host: host.call(agreed.fabric, host.target.container, list(host.target.claim.cards))
+    )
 
 
 def _agree_on_tls(fleet: Fleet[Host], wanted: bool | None) -> None:

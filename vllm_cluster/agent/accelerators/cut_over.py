@@ -13,5 +13,5 @@ def fabric(folder: Folder, container: str, cards: list[int]) -> None:
     upcoming = switch.upcoming(folder, container)
     staged = upcoming.staged if upcoming else folder.load(STAGED)
     launch = folder.load(launch_of(staged.revision)) if staged else None
-    if staged and launch and launch.platform in names():
+    if staged and launch and launch.uses_fabric and launch.platform in names():
         get(launch.platform).cut_over_fabric(folder, launch, cards, staged)

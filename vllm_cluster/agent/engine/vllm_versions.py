@@ -15,6 +15,8 @@ FIRST_WITH = {
     "nnodes": "0.11.1",
     # No version reads it on the routes for embeddings and reranking.
     "rank-header": "0.11.1",
+    # A decoder can compute what it failed to fetch, and counts what it did fetch.
+    "prefill-decode": "0.13.0",
     # VLLM_ENGINE_READY_TIMEOUT_S. Before it, the limit is ten minutes.
     "ready-timeout": "0.14.0",
 }

@@ -66,7 +66,7 @@ def _resolve(folder: Folder, launch: Launch) -> dict[str, str]:
     interface = network.interfaces().get(address)
     resolved = {}
     for name in (name for name, value in launch.env.items() if value == AUTO):
-        if name.endswith("_SOCKET_IFNAME"):
+        if launch.names_interface(name):
             if interface is None:
                 raise Refusal(f"{launch.node}: no interface has {address}. Set hosts[].clusterAddress.")
             resolved[name] = interface

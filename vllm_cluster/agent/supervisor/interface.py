@@ -12,7 +12,7 @@ from ..report import Refusal
 def automatic_variables(launch: Launch) -> dict[str, str]:
     """Values for those that name an interface, and are `<auto>`."""
     holder = network.interfaces().get(launch.address)
-    names = [name for name, value in launch.env.items() if value == AUTO and name.endswith("_SOCKET_IFNAME")]
+    names = [name for name, value in launch.env.items() if value == AUTO and launch.names_interface(name)]
     return dict.fromkeys(names, holder) if holder else {}
 
 

@@ -133,10 +133,9 @@ class Run(threading.Thread):
         launch = self.launch
         self._processes.end_all(0)
         require_interface(launch)
-        spans_hosts = len(launch.members) > 1
         waived = (self._folder.load(STAGED) or Staged()).waived
         unfit = readiness.prepare(
-            self._folder, launch.platform, launch.cards, launch.fabric_tls, spans_hosts, waived
+            self._folder, launch.platform, launch.cards, launch.fabric_tls, launch.uses_fabric, waived
         )
         problems = [unfit] if unfit else inspect.problems(launch.model.path)
         problems += [text for one in launch.model.adapters for text in inspect.adapter_problems(one.path)]

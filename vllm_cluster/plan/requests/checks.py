@@ -19,7 +19,7 @@ def request(plan: Plan) -> Request:
         hosts=[_host(plan, node) for node in plan.nodes],
         waive=plan.spec.checks.waive,
         serve_host=plan.spec.serve.host,
-        tls=plan.spec.fabric.tls,
+        tls=platform_for(plan.spec).fabric_tls,
         forces_roce=any(map(_forces_roce, plan.nodes)),
     )
 
@@ -59,7 +59,7 @@ def _host(plan: Plan, node: Node) -> Host:
         waived=waived_on(plan, node),
         cluster_address=node.cluster_address,
         interface=node.host.interface,
-        spans_hosts=len(plan.nodes) > 1,
+        spans_hosts=platform_for(spec).uses_fabric,
         cards=node.cards,
         ports=node.ports,
         container=node.container_identity,

@@ -3,6 +3,7 @@
 from ...agent.checks import waivers
 from ...contract.cards import Hardware
 from ...contract.driver import Host, Package, Wanted
+from ...platforms import platform_for
 from ..types import Node, Plan
 
 
@@ -17,8 +18,8 @@ def hardware(plan: Plan, node: Node) -> Hardware:
     return Hardware(
         plan.spec.platform,
         node.cards,
-        spans_hosts=len(plan.nodes) > 1,
-        tls=plan.spec.fabric.tls,
+        spans_hosts=platform_for(plan.spec).uses_fabric,
+        tls=platform_for(plan.spec).fabric_tls,
         driver=plan.spec.driver.version,
         firmware=plan.spec.driver.firmware,
         waived=waived_on(plan, node),

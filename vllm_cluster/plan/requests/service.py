@@ -41,7 +41,7 @@ def endpoint(plan: Plan) -> service.EndpointRequest:
     serve, waived = plan.spec.serve, "serve-port" in waived_on(plan, plan.head)
     return service.EndpointRequest(
         api_key=bool(plan.head.launch.api_key),
-        rdma="NCCL_IB_HCA" in plan.head.env,
+        rdma="NCCL_IB_HCA" in plan.head.env and len(plan.nodes) > 1,
         take_over=plan.spec.container.take_over,
         dial=None if waived else service.Listener(serve.host, serve.port),
         hosts=[host(node) for node in plan.nodes],

@@ -96,7 +96,7 @@ class Nvidia(Accelerator):
     def resolve(self, folder: Folder, variable: str, interface: str | None) -> str | None:
         from . import roce
 
-        return roce.resolve(folder, interface) if variable == roce.VARIABLE else None
+        return roce.resolve(folder, interface).get(variable)
 
     def cut_over_fabric(self, folder: Folder, launch: Launch, cards: list[int], settings: Settings) -> None:
         from . import roce

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ....contract.checks import RoceLink
 from ....contract.files import File
-from ....contract.launch import AUTO, Launch
+from ....contract.launch import AUTO, UCX_DEVICES, Launch
 from ....contract.status import STAGED, launch_of, resolved_of
 from ...host.folder import Folder
 from ...host.shell import run
@@ -70,8 +70,12 @@ def cut_over(folder: Folder, launch: Launch) -> None:
         folder.save(resolved_of(launch.revision), news)
 
 
-def resolve(folder: Folder, interface: str | None) -> str:
-    return rdma.exactly((folder.load(AGREED) or Agreed()).adapters or rdma.adapters(interface or ""))
+def resolve(folder: Folder, interface: str | None) -> dict[str, str]:
+    return _variables((folder.load(AGREED) or Agreed()).adapters or rdma.adapters(interface or ""))
+
+
+def _variables(adapters: list[str]) -> dict[str, str]:
+    return {VARIABLE: rdma.exactly(adapters), UCX_DEVICES: ",".join(f"{one}:1" for one in adapters) or "all"}
 
 
 def drift(folder: Folder) -> str | None:
@@ -97,8 +101,8 @@ def _news(folder: Folder, launch: Launch) -> dict[str, str] | None:
     same_hosts = [member.address for member in launch.members] == agreed.members
     if not same_hosts or launch.env.get(VARIABLE) != AUTO or agreed.named or not agreed.adapters:
         return None
-    value = rdma.exactly(agreed.adapters)
-    return None if resolved.get(VARIABLE) == value else {**resolved, VARIABLE: value}
+    values = {name: to for name, to in _variables(agreed.adapters).items() if launch.env.get(name) == AUTO}
+    return None if values.items() <= resolved.items() else {**resolved, **values}
 
 
 def _link(adapter: str, routes: dict[str, list[str]] | None) -> RoceLink:
