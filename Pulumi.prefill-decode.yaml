@@ -17,7 +17,6 @@ config:
     source: {repo: Qwen/Qwen3-32B}
   vllm-cluster:serve:
     parallel: {tensor: 4}
-    args: {max-model-len: 32768}
   vllm-cluster:groups:
     prefill-a: {role: prefill, hosts: [{name: a, devices: 0-3}]}
     decode-a: {role: decode, hosts: [{name: a, devices: 4-7}]}

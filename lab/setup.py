@@ -7,7 +7,7 @@ import tarfile
 from functools import partial
 from pathlib import Path
 
-from lab import downloads, tools
+from lab import downloads, prefill_decode, tools
 from lab.errors import LabError
 from lab.installing import conda, once, python_with, run
 from lab.paths import LOCKS, REAL_MODEL, REAL_VLLM, TOOLS
@@ -54,6 +54,7 @@ def install_all() -> None:
     once("py36", "Python 3.6, for hosts with an old python3", lambda: conda(TOOLS / "py36", "python=3.6.15"))
     _install_pulumi()
     once(f"vllm-{VLLM_VERSION}", "vLLM for CPUs, and Ray (3.5 GB)", _install_vllm)
+    prefill_decode.install()
     for repo in MODELS:
         once(repo.partition("/")[2], repo, partial(_download_model, repo))
 

@@ -57,7 +57,7 @@ def test_init_writes_the_logins_that_ssh_used(tmp_path, monkeypatch):
     assert (spec.ssh.user, [host.ssh.user for host in spec.hosts]) == ("ops", [None, "root"])
 
 
-@pytest.mark.parametrize("name", RUNBOOK_STACKS)
+@pytest.mark.parametrize("name", [*RUNBOOK_STACKS, "prefill-decode"])
 def test_a_template_is_the_packages_own_copy_of_the_stack_in_the_clone(name, tmp_path):
     file = f"Pulumi.{name}.yaml"
 

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 __all__ = ["NAMES", "Platform", "platform_called", "platform_for", "vllm_release"]
 
-NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.name not in ("base", "connector"))
+NAMES = tuple(
+    module.name for module in pkgutil.iter_modules(__path__) if module.name not in ("base", "connector")
+)
 
 
 def platform_called(name: str) -> type[Platform]:

@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler
 from string import Template
 from typing import Any
 
-from . import log, lora, pooling, weights
+from . import kv_transfer, log, lora, pooling, weights
 from .layout import Layout
 from .metrics import metrics
 from .middleware import Message, Middleware, Scope
@@ -44,6 +44,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.keys: list[str] = [keys] if isinstance(keys, str) else keys
         self.request_log = None if layout.options.get("disable_log_requests") else recording()["requestLog"]
         self.middleware = Middleware(layout.options.get("middleware", []))
+        self.kv = kv_transfer.Connector(layout)
         super().__init__((layout.options.get("host", "0.0.0.0"), layout.options["port"]), Handler)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
@@ -103,7 +104,9 @@ class Handler(BaseHTTPRequestHandler):
             case "GET", "/version":
                 self._reply(200, {"version": VERSION})
             case "GET", "/metrics":
-                self._reply(200, metrics(server.replicas, server.names[0]))
+                self._reply(
+                    200, metrics(server.replicas, server.names[0]) + server.kv.metrics(server.names[0])
+                )
             case "GET", "/v1/models":
                 card = {
                     "object": "model",
@@ -143,7 +146,10 @@ class Handler(BaseHTTPRequestHandler):
             token_ids = [zlib.crc32(word.encode()) % 50000 for word in prompt.split()]
             log.raw(Template(self.server.request_log).substitute(fields, tokens=token_ids))
         usage = {"prompt_tokens": asked, "completion_tokens": limit, "total_tokens": asked + limit}
-        with contextlib.closing(self._replica().generate(prompt, limit, self._watch_client)) as tokens:
+        replica = self._replica()
+        if not self.server.kv.fetch(request, asked, replica.counts):
+            raise RefusedError(500, "Internal server error")
+        with contextlib.closing(replica.generate(prompt, limit, self._watch_client)) as tokens:
             words = (WORDS[token % len(WORDS)] for token in tokens)
             if request.get("stream"):
                 envelope["object"] = "chat.completion.chunk" if chat else "text_completion"
@@ -156,6 +162,7 @@ class Handler(BaseHTTPRequestHandler):
                 raise RefusedError(500, "EngineCore encountered an issue.") from error
         envelope["object"] = "chat.completion" if chat else "text_completion"
         content = {"message": {"role": "assistant", "content": text}} if chat else {"text": text}
+        envelope |= self.server.kv.offer(request, asked, self.server.replicas.index(replica))
         self._reply(200, {**envelope, **_choice(content, "length"), "usage": usage})
 
     def _pool(self, path: str, body: bytes) -> None:

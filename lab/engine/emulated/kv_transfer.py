@@ -70,10 +70,11 @@ class Connector:
             )
         return os.environ["VLLM_HOST_IP"], int(self._config.get("kv_port", 14579)), self._tensor
 
-    def offer(self, request: Json, name: str, tokens: int, rank: int) -> Json:
+    def offer(self, request: Json, tokens: int, rank: int) -> Json:
         """What a finished prefill adds to its answer."""
         if not self._active or not (request.get("kv_transfer_params") or {}).get("do_remote_decode"):
             return {}
+        name = uuid.uuid4().hex
         self._held.add(name)
         blocks = [list(range(1, 2 + tokens // _BLOCK_TOKENS))]
         where = dict(zip(_NEEDED, (blocks, self._id, name, self._host, self._ports[rank]), strict=True))

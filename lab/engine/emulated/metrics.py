@@ -28,6 +28,7 @@ def _value(series: str, replica: Replica) -> float:
         "vllm:gpu_cache_usage_perc": replica.cache_usage,
         "vllm:prompt_tokens_total": counts["prompt"],
         "vllm:generation_tokens_total": counts["generation"],
+        "vllm:external_prefix_cache_hits_total": counts.get("external", 0),
         "vllm:request_success_total": counts["success"],
     }
     return float(values.get(series, 0))
