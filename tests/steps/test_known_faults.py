@@ -87,3 +87,16 @@ def test_a_driver_package_must_be_on_the_host_or_here(tmp_path):
 
     package.touch()
     assert preview(has_it, lacks_it, ["driver"], driver=driver) == []
+
+
+@pytest.mark.parametrize(
+    ("worker", "expected"), [(ABSENT, ["head model-path", "worker model-path"]), ([], [])]
+)
+def test_an_adapter_is_refused_if_no_host_has_it(worker, expected):
+    model = {"source": {"repo": "a/b"}, "adapters": {"sql": "/data/x"}}
+    hosts = ({inspect.adapter_problems: problems} for problems in (ABSENT, worker))
+
+    found = preview(*hosts, ["weights"], model=model)
+
+    assert ids(found) == expected and all("model.adapters.sql.path" in one.message for one in found)
+    assert preview({}, {}, model=model) == []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from . import driver, preflight
 
@@ -17,3 +17,5 @@ class Request:
     drivers: dict[str, driver.Host]
     """By host. Empty without consent to a change."""
     waive: list[str]
+    adapter_sources: dict[str, dict[str, str]] = field(default_factory=dict)
+    """As `model_sources`, by the name of each adapter that cannot be downloaded."""

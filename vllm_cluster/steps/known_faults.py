@@ -26,7 +26,8 @@ def in_preview(request: Request, fleet: Fleet[T], seen: Mapping[str, HostObserva
     found: list[Finding] = []
     if any(one.staged != request.revision for one in seen.values()):
         found += of_flags(request, answered) or []
-    if all(name in seen and seen[name].drift.get("weights") for name in request.model_sources):
+    sources = set(request.model_sources).union(*request.adapter_sources.values())
+    if all(name in seen and seen[name].drift.get("weights") for name in sources):
         found += of_model_path(request, answered) or []
     found += _of_packages(request, Fleet(host for host in answered if seen[host.name].drift.get("driver")))
     return [one for one in with_waivers(found, request.waive) if one.level == "error"]
@@ -53,17 +54,27 @@ def of_flags(request: Request, fleet: Fleet[T]) -> list[Finding] | None:
 
 def of_model_path(request: Request, fleet: Fleet[T]) -> list[Finding] | None:
     """None if the model can be downloaded, or if a host that may have it does not answer."""
-    paths = request.model_sources
+    judged = [_of_copies(request, fleet, request.model_sources)]
+    judged += [_of_copies(request, fleet, paths, name) for name, paths in request.adapter_sources.items()]
+    found = [one for findings in judged for one in findings or []]
+    return found if found or None not in judged else None
+
+
+def _of_copies(
+    request: Request, fleet: Fleet[T], paths: dict[str, str], adapter: str = ""
+) -> list[Finding] | None:
     if not paths:
         return None
+    judge = inspect.adapter_problems if adapter else inspect.problems
     asked = Fleet(host for host in fleet if host.name in paths)
-    problems, _ = asked.attempt(lambda host: host.call(inspect.problems, paths[host.name]))
+    problems, _ = asked.attempt(lambda host: host.call(judge, paths[host.name]))
     if not all(problems.values()):
         return []
     if len(problems) < len(paths):
         return None
     whose = "model.fromHost names this host, which lacks" if request.from_host else "No host has"
-    advice = f"{whose} the whole model. Mend one copy, correct model.path, or set model.source."
+    what, key = ("adapter", f"model.adapters.{adapter}") if adapter else ("model", "model")
+    advice = f"{whose} the whole {what}. Mend one copy, correct {key}.path, or set {key}.source."
     return [Finding(MODEL_PATH, f"{found[0]}. {advice}", host=name) for name, found in problems.items()]
 
 
