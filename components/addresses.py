@@ -20,7 +20,9 @@ def logins_for(cluster: str, spec: ClusterSpec, hosts: list[Host]) -> dict[str, 
 
 
 def _deployed_address(state: State, cluster: str, host: Host) -> str | None:
-    label = f"{cluster}-{host.name}-{host.address}"
+    ending = f"-{host.name}-{host.address}"
+    in_groups = (one for one in state.folders() if one.startswith(f"{cluster}.") and one.endswith(ending))
+    label = cluster + ending if state.of(f"{cluster}{ending}-removal") else next(in_groups, cluster + ending)
     if removal := state.of(f"{label}-removal"):
         return (removal.get("environment") or {}).get(RESOLVED_ADDRESS)
     # An earlier version kept it only in the launch.

@@ -1,33 +1,48 @@
 """Prints the change review, once the secrets that it compares are there."""
 
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import fields, replace
 from typing import Any
 
 import pulumi
 from pydantic.alias_generators import to_camel
 
-from vllm_cluster.plan import Plan
+from vllm_cluster.plan import StackPlan
+from vllm_cluster.plan.stack import keys_in_group
 from vllm_cluster.remote.bundle import zipapp_name
-from vllm_cluster.review import UNKNOWN, Deployed, Running, deployed_of, drift_of, review
+from vllm_cluster.review import UNKNOWN, Deployed, deployed_of, drift_of
+from vllm_cluster.review.stack import GroupChange, StackRunning, review_stack
 
 from .inputs import Inputs
 from .observation import Observation
 
 
 def print_review(
-    name: str, running: Running, plan: Plan, seen: Observation, inputs: Inputs, cluster: pulumi.Resource
-) -> pulumi.Output[Deployed]:
-    """Returns what this `up` deploys, which is unknown while one of its values is."""
+    name: str,
+    running: StackRunning,
+    stack: StackPlan,
+    seen: Mapping[str, Observation],
+    inputs: Inputs,
+    cluster: pulumi.Resource,
+) -> pulumi.Output[dict[str, Deployed]]:
+    """Returns what this `up` deploys for each group, which is unknown while one of its values is."""
 
     async def compare() -> Any:
-        secrets = await _secrets(inputs)
-        wanted = deployed_of(plan, secrets, zipapp_name())
-        drift = drift_of(running, wanted, plan, seen.drift.by_host, inputs.unknown)
-        for found in drift:
+        secrets, changes = await _secrets(inputs), []
+        for plan in stack.groups:
+            own = {key: secrets[given] for given, key in keys_in_group(stack, plan, secrets).items()}
+            unknown = list(keys_in_group(stack, plan, inputs.unknown).values())
+            before, wanted = running.groups[plan.group], deployed_of(plan, own, zipapp_name())
+            if plan.paused and before.deployed:
+                wanted = replace(before.deployed, paused=True)
+            drift = drift_of(before, wanted, plan, seen[plan.group].drift.by_host, unknown)
+            changes.append(GroupChange(plan, before, wanted, drift, unknown))
+        for found in dict.fromkeys(found for change in changes for found in change.drift):
             pulumi.log.warn(found.replace(": ", ": drift: ", 1), cluster)
-        if text := review(running, wanted, plan, drift, inputs.unknown, name):
+        if text := review_stack(stack, running, changes, name):
             pulumi.log.info(text, cluster)
-        return pulumi.UNKNOWN if inputs.unknown or UNKNOWN in secrets.values() else wanted
+        is_known = not inputs.unknown and UNKNOWN not in secrets.values()
+        return {change.plan.group: change.wanted for change in changes} if is_known else pulumi.UNKNOWN
 
     return pulumi.Output.from_input(compare())
 

@@ -1,17 +1,20 @@
 """Servers in, one vLLM endpoint out."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import pulumi
 from pulumi_command import local, remote
 
-from vllm_cluster.plan import Plan, build_plan, cluster_id
+from vllm_cluster.plan import StackPlan, build_stack, cluster_id
 from vllm_cluster.plan.outputs import outputs_of
 from vllm_cluster.plan.requests import driver
-from vllm_cluster.plan.warnings import exposure_warnings
+from vllm_cluster.plan.stack import ROUTER, with_group
+from vllm_cluster.plan.warnings import stack_warnings
 from vllm_cluster.review import Deployed
+from vllm_cluster.review.deployed import routers_of
+from vllm_cluster.review.stack import StackRunning
 from vllm_cluster.spec import ClusterSpec
+from vllm_cluster.spec.groups import DEFAULT_GROUP
 from vllm_cluster.spec.stack import config_of
 from vllm_cluster.steps import known_faults
 
@@ -21,9 +24,15 @@ from .args import ClusterArgs
 from .base import Resources, plain_errors
 from .change_review import print_review
 from .commands import as_json
+from .earlier_groups import refuse_held_cards
 from .group import Group
 from .inputs import Inputs, Secret, Secrets
-from .observation import Observation, is_mocked, observe
+from .looking import Observer, observe_groups
+from .observation import Observation, is_mocked
+from .rollout import Rollout
+
+_Looked = tuple[StackPlan, dict[str, Observation], Observation]
+"""The plan, what was seen of each group, and what was seen of the routers."""
 
 
 class Cluster(pulumi.ComponentResource):
@@ -33,7 +42,8 @@ class Cluster(pulumi.ComponentResource):
     """The OpenAI-compatible base URL. It resolves once the service has answered."""
     model: pulumi.Output[str]
     outputs: dict[str, Any]
-    """All that a stack exports: url, model, curl, nodes, prometheus and, if one is set, apiKey.
+    """All that a stack exports: url, model, curl, nodes, prometheus and, where they apply, models, groups
+    and apiKey.
     These wait for no step, and describe what is wanted."""
     live_outputs: dict[str, pulumi.Output[Any]]
     """The same, once they are true. Export these: a failed `up` leaves them as they were."""
@@ -50,7 +60,7 @@ class Cluster(pulumi.ComponentResource):
         hub_token: Secret = None,
         registry_token: Secret = None,
         proxy_password: Secret = None,
-        observer: Callable[[Plan, Sequence[str]], Observation] = observe,
+        observer: Observer | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         self._label, self._observer = name, observer
@@ -73,52 +83,82 @@ class Cluster(pulumi.ComponentResource):
             registered: pulumi.Output[object] = resolved.apply(lambda _: self.urn.future())
             later = registered.apply(lambda _: self._look())
             answered = later.apply(lambda looked: self._deploy(*looked))
-            keys = self._outputs(build_plan(inputs.spec, name))
+            keys = self._outputs(build_stack(inputs.spec, name))
             self.outputs = {key: self._once_known(later, key) for key in keys}
         self.url = answered.apply(lambda _: self.outputs["url"])
         self.model = answered.apply(lambda _: self.outputs["model"])
         self.live_outputs = {key: _if_true(answered, value) for key, value in self.outputs.items()}
 
-    def _look(self) -> tuple[Plan, Observation]:
+    def _look(self) -> _Looked:
         spec, unknown = self._inputs.spec, self._inputs.unknown
         asked = [host for index, host in enumerate(spec.hosts) if f"hosts[{index}].address" not in unknown]
         identifier = cluster_id(pulumi.get_project(), pulumi.get_stack(), self._label)
         with plain_errors():
             logins = {} if is_mocked() else logins_for(self._label, spec, asked)
-            plan = build_plan(spec, identifier, logins, api_key=self._inputs.secrets.api_key is not None)
-            seen = self._observer(plan, unknown)
+            stack = build_stack(spec, identifier, logins, api_key=self._inputs.secrets.api_key is not None)
+            seen = observe_groups(self._label, stack, unknown, self._observer)
+            refuse_held_cards(self._label, stack, seen[stack.groups[0].group].state)
             # What the cluster waits for may yet bring the model or the package that is missing.
             if self._comes_first:
-                known_faults.refuse(seen.faults)
-            return plan, seen
+                known_faults.refuse([fault for one in seen.values() for fault in one.faults])
+            return stack, seen, Observation()
 
-    def _deploy(self, plan: Plan, seen: Observation) -> pulumi.Output[bool]:
+    def _deploy(
+        self, stack: StackPlan, seen: dict[str, Observation], routers: Observation
+    ) -> pulumi.Output[bool]:
         """The result resolves once the service has answered, or is false if it did not."""
-        for text in [
-            *cli_version.warnings(),
-            *seen.notices,
-            *map(str, seen.faults),
-            *exposure_warnings(plan),
-            *driver.warnings(plan),
-        ]:
-            pulumi.log.warn(text, self)
-        running = deployed.what_runs(self._label, plan, seen)
-        wanted = print_review(self._label, running, plan, seen, self._inputs, self)
-        group = Group(self._label, plan, seen, self._inputs.secrets, self)
-        prepared = group.prepare(after=self._inputs.sources)
-        answered = _succeeded(group.cut_over(after=[prepared]))
-        if (
-            group.set_key
-            and running.deployed
-            and running.deployed.has_head(plan)
-            and not pulumi.runtime.is_dry_run()
-        ):
-            self._watch_key(running.deployed, wanted, _succeeded(group.set_key))
-        record = answered.apply(lambda has: wanted if has else running.deployed)
-        deployed.keep_record(self._label, record, self)
-        config = {"config": as_json(config_of(plan.spec))} if self._keeps_config else {}
-        self.register_outputs(self._outputs(plan) | config | deployed.inferred_record(running))
+        name, inputs = self._label, self._inputs
+        self._warn(stack, [*seen.values(), routers])
+        running = deployed.what_runs(name, stack, seen, routers.drift)
+        wanted = print_review(name, running, stack, seen, inputs, self)
+
+        rollout = Rollout(name, stack, seen, inputs.secrets, self)
+        prepared = rollout.prepare(running.new_driver(stack), after=inputs.sources)
+        done = rollout.cut_over(running.turns(stack), after=prepared)
+        rollout.finish(after=done)
+
+        answered = pulumi.Output.all(*map(_succeeded, done)).apply(all)
+        # What Pulumi deletes afterwards would take our own lease for another operator's.
+        answered.apply(lambda _: [one.end_lease() for one in (*seen.values(), routers)])
+        self._keep_records(stack, running, wanted, rollout, answered)
+        config = {"config": as_json(config_of(stack.spec))} if self._keeps_config else {}
+        inferred = deployed.inferred_record(running.groups.get(DEFAULT_GROUP))
+        self.register_outputs(self._outputs(stack) | config | inferred)
         return answered
+
+    def _warn(self, stack: StackPlan, seen: list[Observation]) -> None:
+        texts = [
+            *cli_version.warnings(),
+            *(text for one in seen for text in (*one.notices, *map(str, one.faults))),
+            *stack_warnings(stack),
+            *driver.warnings(stack.groups[0]),
+        ]
+        for text in dict.fromkeys(texts):
+            pulumi.log.warn(text, self)
+
+    def _keep_records(
+        self,
+        stack: StackPlan,
+        running: StackRunning,
+        wanted: pulumi.Output[dict[str, Deployed]],
+        rollout: Rollout,
+        answered: pulumi.Output[bool],
+    ) -> None:
+        """Each group's changes as soon as that group has, since a later one may fail."""
+
+        def keep(group: Group, result: local.Command) -> None:
+            before, new = running.groups[group.plan.group].deployed, wanted[group.plan.group]
+            record = _succeeded(result).apply(lambda has: new if has else before)
+            deployed.keep_record(group.name, record, self)
+            is_first = group.plan in stack.active[:1] and not pulumi.runtime.is_dry_run()
+            if is_first and group.set_key and before and before.has_head(group.plan):
+                self._watch_key(before, new, _succeeded(group.set_key))
+
+        for name, result in rollout.results.items():
+            keep(rollout.groups[name], result)
+        if stack.routers:
+            record = answered.apply(lambda has: routers_of(stack) if has else running.routers)
+            deployed.keep_record(with_group(self._label, ROUTER), record, self)
 
     def _watch_key(self, old: Deployed, wanted: pulumi.Output[Deployed], stored: pulumi.Output[bool]) -> None:
         def look(is_stored: bool, new: Deployed) -> None:
@@ -130,13 +170,15 @@ class Cluster(pulumi.ComponentResource):
     def _key_rotated(self) -> None:
         """The head has taken a new apiKey, which counts even if the rest of the change is rolled back."""
 
-    def _outputs(self, plan: Plan) -> dict[str, Any]:
-        outputs, key = outputs_of(plan), self._inputs.secrets.api_key
-        if "hosts[0].address" in self._inputs.unknown:
-            outputs |= dict.fromkeys(("url", "curl", "prometheus"), pulumi.UNKNOWN)
+    def _outputs(self, stack: StackPlan) -> dict[str, Any]:
+        outputs, key = outputs_of(stack), self._inputs.secrets.api_key
+        named = {place.name for place in (*(plan.head for plan in stack.groups), *stack.routers[:1])}
+        hosts = (index for index, host in enumerate(stack.spec.hosts) if host.name in named)
+        if any(f"hosts[{index}].address" in self._inputs.unknown for index in hosts):
+            outputs |= dict.fromkeys(outputs.keys() & {"url", "curl", "prometheus", "groups"}, pulumi.UNKNOWN)
         return outputs if key is None else outputs | {"apiKey": pulumi.Output.secret(key)}
 
-    def _once_known(self, later: pulumi.Output[tuple[Plan, Observation]], key: str) -> pulumi.Output[Any]:
+    def _once_known(self, later: pulumi.Output[_Looked], key: str) -> pulumi.Output[Any]:
         return later.apply(lambda looked: self._outputs(looked[0])[key])
 
 

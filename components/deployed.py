@@ -4,22 +4,28 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import pulumi
 
 from vllm_cluster.contract.codec import from_json
 from vllm_cluster.contract.container import CLUSTER_LABEL, DIGEST_LABEL, Mount
 from vllm_cluster.contract.launch import Launch
-from vllm_cluster.plan import Plan
+from vllm_cluster.plan import Plan, StackPlan
+from vllm_cluster.plan.stack import ROUTER, with_group
 from vllm_cluster.review import Deployed, Running, deployed_by_release, fingerprint
+from vllm_cluster.review.deployed import Routers
+from vllm_cluster.review.stack import StackRunning
+from vllm_cluster.steps.drift import Drift
 from vllm_cluster.steps.output import START_SECONDS
 
 from .base import Component
 from .commands import as_json
+from .earlier_groups import groups_in_state
 from .observation import Observation
 from .state import State
 
+T = TypeVar("T")
 Outputs = Mapping[str, Any]
 CLUSTER, RECORD = "vllm-cluster:index:Cluster", "vllm-cluster:index:Deployed"
 
@@ -30,14 +36,33 @@ def keep_record(name: str, record: pulumi.Output[Any], parent: pulumi.Resource) 
     Component(RECORD, name, parent, []).register_outputs({"record": pulumi.Output.secret(text)})
 
 
-def inferred_record(running: Running) -> dict[str, pulumi.Output[str]]:
+def inferred_record(running: Running | None) -> dict[str, pulumi.Output[str]]:
     """For the Cluster's own outputs, since a failed `up` overwrites what it was inferred from."""
-    if running.deployed and running.deployed.inferred:
+    if running and running.deployed and running.deployed.inferred:
         return {"record": pulumi.Output.secret(as_json(running.deployed))}
     return {}
 
 
-def what_runs(name: str, plan: Plan, seen: Observation) -> Running:
+def what_runs(name: str, stack: StackPlan, seen: Mapping[str, Observation], routers: Drift) -> StackRunning:
+    groups = {
+        plan.group: _of_group(with_group(name, plan.group), plan, seen[plan.group]) for plan in stack.groups
+    }
+    state = seen[stack.groups[0].group].state
+    dropped = {
+        group: _recorded(Deployed, state, with_group(name, group))
+        for group in groups_in_state(state, stack.cluster)
+        if group not in groups
+    }
+    drift = [f"{host}: {reason}" for host, found in routers.by_host.items() for reason in found.values()]
+    return StackRunning(groups, dropped, _recorded(Routers, state, with_group(name, ROUTER)), drift)
+
+
+def _recorded(kind: type[T], state: State, name: str) -> T | None:
+    record = state.component(RECORD, name).get("record") or state.component(CLUSTER, name).get("record")
+    return from_json(kind, json.loads(record)) if record else None
+
+
+def _of_group(name: str, plan: Plan, seen: Observation) -> Running:
     state = seen.state
     commands = state.by_name.items()
     stages = {
@@ -48,10 +73,8 @@ def what_runs(name: str, plan: Plan, seen: Observation) -> Running:
     containers = [outputs for _, outputs in commands if _labels(outputs).get(CLUSTER_LABEL) == plan.cluster]
     keys = [state.of(f"{label}-set-key").get("stdin") for label in stages]
     stored_keys = next(filter(None, keys), "").split()
-    record = state.component(RECORD, name).get("record") or state.component(CLUSTER, name).get("record")
-    deployed = None
-    if record:
-        deployed = _with_keys(from_json(Deployed, json.loads(record)), stored_keys)
+    if deployed := _recorded(Deployed, state, name):
+        deployed = _with_keys(deployed, stored_keys)
     elif stages and state.of(f"{name}-endpoint"):
         deployed = _inferred(name, plan, state, list(stages.values()), containers, stored_keys)
     return Running(

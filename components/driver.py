@@ -2,6 +2,7 @@
 
 import pulumi
 
+from vllm_cluster.contract.router import Rolling
 from vllm_cluster.plan import Node, Plan
 from vllm_cluster.plan.requests import driver
 
@@ -13,10 +14,17 @@ from .step import step_command
 
 class Driver(Component):
     def __init__(
-        self, host: Host[Node], plan: Plan, seen: Observation, parent: pulumi.Resource, after: Resources
+        self,
+        host: Host[Node],
+        plan: Plan,
+        rolling: Rolling | None,
+        seen: Observation,
+        drift: str | None,
+        parent: pulumi.Resource,
+        after: Resources,
     ) -> None:
         super().__init__("vllm-cluster:index:Driver", host.label, parent, after)
-        request, drift = driver.request(plan, host.node), seen.drift.reason("driver", host=host.node.name)
+        request = driver.request(plan, host.node, rolling)
         self.commands = (
             [step_command(host.label, "driver", request, seen, self.child(), drift)] if request else []
         )

@@ -1,22 +1,24 @@
-"""One engine across its hosts: all that is done while the old service answers, and then the change."""
+"""One engine across its hosts. `Rollout` puts its stages in order with those of the other groups."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pulumi
-from pulumi_command import local
+from pulumi_command import local, remote
 
-from vllm_cluster.plan import Plan
+from vllm_cluster.plan import Plan, StackPlan
 from vllm_cluster.plan.digest import digest
-from vllm_cluster.plan.requests import BY_STEP
+from vllm_cluster.plan.requests import BY_STEP, rolling, service
+from vllm_cluster.plan.stack import route_of, with_group
 from vllm_cluster.remote.bundle import zipapp_name
 
 from .base import Component, Resources
 from .container import Container, kept_number
-from .driver import Driver
 from .host import Host
 from .image import Image
 from .inputs import Secret, Secrets
 from .observation import Observation
+from .paused import hosts_in_state, keep_command, keep_hosts
 from .removal import DestroyCheck
 from .serve_process import ServeProcess
 from .step import step_command
@@ -30,6 +32,7 @@ _TOKENS = {
     "preflight": "vllm-cluster:index:Preflight",
     "handover": "vllm-cluster:index:Handover",
     "endpoint": "vllm-cluster:index:Endpoint",
+    "pause": "vllm-cluster:index:Pause",
 }
 _EARLIER_TOKENS = {"admit": "vllm-cluster:index:Agents"}
 
@@ -38,84 +41,111 @@ class Group:
     """No component, so that its resources are the cluster's own children."""
 
     def __init__(
-        self, name: str, plan: Plan, seen: Observation, secrets: Secrets, parent: pulumi.Resource
+        self,
+        name: str,
+        stack: StackPlan,
+        plan: Plan,
+        seen: Observation,
+        secrets: Secrets,
+        parent: pulumi.Resource,
     ) -> None:
-        self._name, self._plan, self._seen, self._secrets, self._parent = name, plan, seen, secrets, parent
+        self.name, self.plan, self.seen = with_group(name, plan.group), plan, seen
+        self._stack, self._secrets, self._parent = stack, secrets.of_group(stack, plan), parent
+        self.set_key: remote.Command | None = None
+        self.kept: list[pulumi.Resource] = []
+        """A paused group's resources."""
 
-    def prepare(self, after: Resources) -> local.Command:
-        """Checks the hosts and brings them all that they need. Only a driver's change stops the service."""
-        plan, parent, secrets, drift = self._plan, self._parent, self._secrets, self._seen.drift.reason
-        any_change = f"planning the revision {plan.revision}"
-        registry = {"VLLM_CLUSTER_REGISTRY_TOKEN": secrets.registry_token}
-        hub = {"VLLM_CLUSTER_HUB_TOKEN": secrets.hub_token}
-        hub["VLLM_CLUSTER_PROXY_PASSWORD"] = secrets.proxy_password
+    def check(self, after: Resources) -> local.Command:
+        plan = self.plan
+        self.hosts = [
+            Host(self.name, plan.cluster, node, self.seen, self._parent, after) for node in plan.nodes
+        ]
+        folders, any_change = [host.folder for host in self.hosts], f"planning the revision {plan.revision}"
+        return self.step("checks", folders, self.seen.drift.reason(), any_change)
 
-        self._hosts = hosts = [
-            Host(self._name, plan.cluster, node, self._seen, parent, after) for node in plan.nodes
-        ]
-        checked = self._step("checks", [host.folder for host in hosts], drift(), any_change)
-        admitted = self._step("admit", [checked], drift("agent"), f"packing {zipapp_name()}")
-        pulled = self._step("images", [admitted], drift("image", "container"), secrets=registry)
-        copied = self._step("weights", [pulled], drift("weights"), secrets=hub)
-        found = [Image(host, plan.spec.container.image, parent, [pulled]).image for host in hosts]
-        self._drivers = [
-            command for host in hosts for command in Driver(host, plan, self._seen, parent, [copied]).commands
-        ]
-        installed = _summary("the drivers", [one.stdout for one in self._drivers]) if self._drivers else None
-        linked = self._step("fabric", [copied, *found, *self._drivers], drift("fabric", "driver"), installed)
-        return self._step("preflight", [linked], drift("weights", "image", "container", "driver"))
+    def admit(self, after: Resources) -> local.Command:
+        return self.step("admit", after, self.seen.drift.reason("agent"), f"packing {zipapp_name()}")
+
+    def find_image(self, after: Resources) -> None:
+        image = self.plan.spec.container.image
+        self._images = [Image(host, image, self._parent, after).image for host in self.hosts]
+
+    def try_out(self, drivers: list[local.Command], after: Resources) -> local.Command:
+        self._drivers, drift = drivers, self.seen.drift.reason
+        installed = _summary("the drivers", [one.stdout for one in drivers]) if drivers else None
+        linked = self.step("fabric", [*after, *self._images, *drivers], drift("fabric", "driver"), installed)
+        return self.step("preflight", [linked], drift("weights", "image", "container", "driver"))
 
     def cut_over(self, after: Resources) -> local.Command:
         """Makes new containers beside the old, stages the revision, and switches. Returns once it answers."""
-        drift, folders = self._seen.drift, [host.folder for host in self._hosts]
+        drift, folders = self.seen.drift, [host.folder for host in self.hosts]
         # A preview makes up a new Command's id, but leaves its stdout unknown.
         known = _summary("the hosts", [value for one in folders for value in (one.id, one.stdout)])
-        remade = [host.node.name for host in self._hosts if kept_number(host, self._seen) is None]
+        remade = [host.node.name for host in self.hosts if kept_number(host, self.seen) is None]
         in_the_way = [drift.containers[name] for name in remade if name in drift.containers]
         reason = drift.reason("container") or ("a container is not in the state" if in_the_way else None)
-        cleared = self._step("handover", after, reason, known, drifted=in_the_way)
+        cleared = self.step("handover", after, reason, known, drifted=in_the_way)
         staged = [command for process in self._stage(self._contain(cleared)) for command in process.commands]
         # Each of these prints something new whenever it runs.
         printed = [step.stdout for step in (*self._drivers, cleared)] + [command.stdout for command in staged]
-        endpoint = self._step("endpoint", staged, drift.reason(), _summary("the changes", printed))
-        # What Pulumi deletes afterwards would take our own lease for another operator's.
-        endpoint.urn.apply(lambda _: self._seen.end_lease())
-        DestroyCheck(self._name, self._plan.cluster, self._plan.nodes, self._seen, self._parent, [endpoint])
-        return endpoint
+        route = route_of(self.plan) if self._stack.routers else None
+        request = replace(
+            service.endpoint(self.plan), rolling=rolling.request(self._stack, [self.plan]), route=route
+        )
+        return self.step(
+            "endpoint", staged, drift.reason(), _summary("the changes", printed), request=request
+        )
+
+    def pause(self, after: Resources) -> local.Command | None:
+        """None if the group has never been on its hosts."""
+        state = self.seen.state
+        self.kept = keep_hosts(state, hosts_in_state(state, self.plan.cluster), self._parent)
+        if not self.kept:
+            return None
+        for step in BY_STEP:
+            self.kept += keep_command(state, f"{self.name}-{step}", self._parent, [])
+        return self.step(
+            "pause", after, self.seen.drift.reason(), request=rolling.pause(self._stack, self.plan)
+        )
+
+    def guard_destroy(self, after: Resources) -> None:
+        if self.plan.paused:
+            keep_command(self.seen.state, f"{self.name}-destroy-check", self._parent, after)
+        else:
+            DestroyCheck(self.name, self.plan.cluster, self.plan.nodes, self.seen, self._parent, after)
 
     def _contain(self, handover: pulumi.Resource) -> list[Container]:
         """Each worker depends on the head, so it is created after it and removed before it."""
         containers: list[Container] = []
-        for host in self._hosts:
+        for host in self.hosts:
             after = [handover, *(head.container for head in containers[:1])]
-            containers.append(Container(host, self._plan, self._seen, self._parent, after))
+            containers.append(Container(host, self.plan, self.seen, self._parent, after))
         return containers
 
     def _stage(self, containers: list[Container]) -> list[ServeProcess]:
         processes: list[ServeProcess] = []
-        for host, container in zip(self._hosts, containers, strict=True):
+        for host, container in zip(self.hosts, containers, strict=True):
             after = [processes[0].stage] if processes else [other.container for other in containers[1:]]
             processes.append(
-                ServeProcess(
-                    host, self._plan, container, self._secrets, self._seen.drift, self._parent, after
-                )
+                ServeProcess(host, self.plan, container, self._secrets, self.seen.drift, self._parent, after)
             )
         self.set_key = processes[0].set_key
         return processes
 
-    def _step(
+    def step(
         self,
         step: str,
         after: Resources,
         drift: str | None,
         follows: pulumi.Input[str] | None = None,
         secrets: Mapping[str, Secret] | None = None,
+        request: object = None,
         drifted: Sequence[str] = (),
     ) -> local.Command:
-        name, request = f"{self._name}-{step}", BY_STEP[step](self._plan)
+        name, request = f"{self.name}-{step}", request or BY_STEP[step](self.plan)
         component = Component(_TOKENS[step], name, self._parent, after, _EARLIER_TOKENS.get(step))
         command = step_command(
-            self._name, step, request, self._seen, component.child(), drift, follows, secrets, drifted
+            self.name, step, request, self.seen, component.child(), drift, follows, secrets, drifted
         )
         component.register_outputs({})
         return command

@@ -1,5 +1,6 @@
 """Validates a Cluster's arguments, and waits for those that are Outputs."""
 
+import dataclasses
 import ipaddress
 import re
 from collections.abc import Callable, Mapping
@@ -9,7 +10,8 @@ from typing import Any
 import pulumi
 
 from vllm_cluster.contract.secret_variables import SECRET
-from vllm_cluster.plan import Node, Plan
+from vllm_cluster.plan import Node, Plan, StackPlan
+from vllm_cluster.plan.stack import keys_in_group
 from vllm_cluster.spec import ClusterSpec, SpecError, parse_spec
 from vllm_cluster.spec.derived import SECRET_VARIABLES
 from vllm_cluster.spec.errors import Fault
@@ -23,7 +25,10 @@ Secret = pulumi.Input[str] | None
 
 _VARIABLE = re.compile(r"(serve|hosts\[\d+\])\.env\.\w+")
 _ADDRESS_OR_IMAGE = re.compile(r"hosts\[(\d+)\]\.(address|clusterAddress)|container\.image")
-_NO_OUTPUT = "only addresses, container.image and single variables may be Outputs. Give a plain value."
+_NO_OUTPUT = (
+    "only addresses, container.image and single variables may be Outputs, and none under `groups`. "
+    "Give a plain value."
+)
 _NO_SECRET = "a secret here would reach the state in clear. If it is none, pass it through `Output.unsecret`."
 _NO_FIRST_KEY = "it needs an apiKey beside it. Run `pulumi config set --secret apiKey`, or remove it."
 _NOT_KNOWN = "this Output has no value in this run. Bring up the resource that it comes from."
@@ -46,9 +51,17 @@ class Secrets:
             return self.api_key
         return pulumi.Output.concat(self.api_key, "\n", self.previous_api_key)
 
+    def of_group(self, stack: StackPlan, plan: Plan) -> "Secrets":
+        own = keys_in_group(stack, plan, self.variables)
+        return dataclasses.replace(self, variables={key: self.variables[given] for given, key in own.items()})
+
     def variables_of(self, plan: Plan, node: Node) -> dict[str, str]:
         own = f"hosts[{plan.nodes.index(node)}]"
-        keys = {name: f"{own if name in node.host.env else 'serve'}.env.{name}" for name in node.env}
+        keys = {
+            name: f"{own if name in node.host.env else 'serve'}.env.{name}"
+            for name, value in node.env.items()
+            if value == SECRET
+        }
         return {name: self.variables[key] for name, key in keys.items() if key in self.variables}
 
 

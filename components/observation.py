@@ -21,7 +21,7 @@ from vllm_cluster.steps.known_faults import in_preview
 
 from .engine_watch import when_engine_is_gone
 from .failures import Failures
-from .state import State, read_state
+from .state import State
 
 _PREVIEW_LOGIN_SECONDS = 8
 _OBSERVE_SECONDS = 60
@@ -60,11 +60,10 @@ def is_mocked() -> bool:
     return isinstance(settings.get_engine(), mocks.MockEngine)
 
 
-def observe(plan: Plan, unknown: Sequence[str]) -> Observation:
+def observe(plan: Plan, unknown: Sequence[str], state: State) -> Observation:
     """`unknown` are the keys for which the plan has only a stand-in."""
     if is_mocked():
         return Observation()
-    state = read_state()
     seen = Observation(notices=[_UNKNOWN.format(", ".join(unknown))]) if unknown else _look(plan, state)
     seen.state, seen.is_preview = state, pulumi.runtime.is_dry_run()
     real = [node for node in plan.nodes if not ssh.is_placeholder(node.host.address)]

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +23,8 @@ class State:
     """The stack's own outputs."""
     components: Mapping[tuple[str, str], Mapping[str, Any]] = field(default_factory=dict)
     """The outputs of our components, by type token and name."""
+    types: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each name in `by_name`, the types of its ancestors, and then its own."""
 
     def of(self, name: str) -> Mapping[str, Any]:
         return self.by_name.get(name, {})
@@ -30,17 +32,29 @@ class State:
     def component(self, token: str, name: str) -> Mapping[str, Any]:
         return self.components.get((token, name), {})
 
+    def tokens_of(self, name: str) -> list[str]:
+        return [token for token, own in self.components if own == name]
+
+    def folders(self) -> dict[str, str]:
+        """By the label of each Host."""
+        return {
+            name.removesuffix("-removal").removesuffix("-folder"): outputs["triggers"][0]
+            for name, outputs in self.by_name.items()
+            if name.endswith(("-removal", "-folder")) and outputs.get("triggers")
+        }
+
 
 def read_state() -> State:
-    by_name, exported, components = {}, {}, {}
+    by_name, exported, components, types = {}, {}, {}, {}
     for urn, resource in _resources().items():
         if resource["type"] == "pulumi:pulumi:Stack":
             exported = resource["outputs"]
         elif resource["type"].startswith(("command:", "docker:", "pulumi:providers:docker")):
             by_name[urn.split("::", 3)[-1]] = resource["outputs"]
+            types[urn.split("::", 3)[-1]] = ["", *urn.split("::", 3)[2].split("$")]
         elif resource["type"].startswith("vllm-cluster:"):
             components[resource["type"], urn.split("::", 3)[-1]] = resource["outputs"] or {}
-    return State(by_name, exported, components)
+    return State(by_name, exported, components, types)
 
 
 def _resources() -> Mapping[str, Any]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Sequence
 
 from .codec import unless_used
 from .files import File
 from .findings import Finding
+from .router import Rolling
 from .target import Target
 
 
@@ -23,16 +25,21 @@ class Wanted:
     allow: list[str] = field(default_factory=list)
     packages: dict[str, Package] = field(default_factory=dict)
     """By part."""
+    siblings: Sequence[str] = unless_used(())
+    """The folders of the stack's other groups on this host, which a change stops too."""
 
 
 @dataclass(frozen=True)
 class Host(Target):
-    """It is also the driver step's request."""
-
     cluster: str
     platform: str
     driver: Wanted
     waived: list[str]
+
+
+@dataclass(frozen=True)
+class Request(Host):
+    rolling: Rolling | None = unless_used(None)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Sequence
 
 from .codec import unless_used
 from .target import Target
@@ -52,3 +53,5 @@ class Rolling:
 
     routers: list[Target]
     stops: list[Stop]
+    optional: Sequence[str] = unless_used(())
+    """The routers whose hosts may be down."""

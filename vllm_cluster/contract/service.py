@@ -10,6 +10,7 @@ from .change import Change
 from .codec import unless_used
 from .files import File
 from .launch import Launch, NamedContainer
+from .router import Rolling, Route
 from .status import Settings, Status
 from .target import Target
 
@@ -114,6 +115,15 @@ class EndpointRequest:
     take_over: list[str]
     dial: Listener | None
     hosts: list[ServiceHost]
+    rolling: Rolling | None = unless_used(None)
+    route: Route | None = unless_used(None)
+    """For the routers, once the group serves."""
+
+
+@dataclass(frozen=True)
+class PauseRequest:
+    hosts: list[Target]
+    rolling: Rolling | None
 
 
 @dataclass(frozen=True)
@@ -127,6 +137,8 @@ class Wanted:
     api_key: bool
     hardware: Hardware
     adapters: tuple[str, ...] = unless_used(())
+    weights_folder: str | None = unless_used(None)
+    """Another group's folder, if that has the record of the weights."""
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,10 @@ class Activation:
     fresh: bool = False
 
 
+PAUSE = "pause"
+"""The reason for the hold on a paused group."""
+
+
 @dataclass(frozen=True)
 class Hold:
     reason: str

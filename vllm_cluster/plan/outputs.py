@@ -3,27 +3,33 @@
 import json
 import shlex
 
+from .stack import StackPlan
 from .types import Plan
 
 
-def outputs_of(plan: Plan) -> dict[str, object]:
-    scheme, _, target = plan.origin.partition("://")
-    return {
-        "url": plan.url,
-        "model": plan.spec.model.served_name,
-        "curl": _curl_example(plan),
-        "nodes": {node.name: node.role for node in plan.nodes},
+def outputs_of(stack: StackPlan) -> dict[str, object]:
+    first = stack.groups[0]
+    scheme, _, target = first.origin.partition("://")
+    heads = {plan.head.name for plan in stack.groups}
+    names = dict.fromkeys(node.name for plan in stack.groups for node in plan.nodes)
+    outputs: dict[str, object] = {
+        "url": stack.url,
+        "model": first.spec.model.served_name,
+        "curl": _curl_example(first, stack.url),
+        "nodes": {name: "head" if name in heads else "worker" for name in names},
         "prometheus": {"scheme": scheme, "target": target, "path": "/metrics"},
     }
+    groups = {plan.group: {"url": plan.url, "model": plan.spec.model.served_name} for plan in stack.groups}
+    return outputs if stack.is_plain else outputs | {"models": stack.models, "groups": groups}
 
 
-def _curl_example(plan: Plan) -> str:
+def _curl_example(plan: Plan, url: str) -> str:
     body = {
         "model": plan.spec.model.served_name,
         "messages": [{"role": "user", "content": "Hello"}],
         "max_tokens": 64,
     }
-    curl = ["curl", f"{plan.url}/chat/completions", "-H", "Content-Type: application/json"]
+    curl = ["curl", f"{url}/chat/completions", "-H", "Content-Type: application/json"]
     key = ' -H "Authorization: Bearer $(pulumi stack output apiKey --show-secrets)"'
     data = shlex.join(["-d", json.dumps(body, ensure_ascii=False)])
     return f"{shlex.join(curl)}{key if plan.head.launch.api_key else ''} {data}"

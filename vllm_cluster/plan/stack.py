@@ -1,6 +1,7 @@
 """A whole stack: a plan for each group, and the routers in front of them."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from ..contract.router import Route
@@ -9,6 +10,7 @@ from ..spec.groups import DEFAULT_GROUP
 from ..spec.stack import specs_of_groups
 from . import kv_transfer
 from .build import build_plan, place_of
+from .sharing import with_shared_hosts
 from .types import Login, Place, Plan
 
 ROUTER = "router"
@@ -67,7 +69,7 @@ class StackPlan:
             for other in self.active
             if other is not plan
             and other.role in roles
-            and set(route_of(plan).models) <= set(route_of(other).models)
+            and other.spec.model.served_name == plan.spec.model.served_name
         ]
 
     def may_be_down(self, host: str) -> bool:
@@ -97,7 +99,7 @@ def build_stack(
         place_of(spec, hosts[name], with_group(cluster, ROUTER), logins)
         for name in (spec.router.hosts if spec.router else [])
     ]
-    return StackPlan(cluster, spec, groups, routers)
+    return StackPlan(cluster, spec, with_shared_hosts(groups), routers)
 
 
 def route_of(plan: Plan) -> Route:
@@ -106,3 +108,18 @@ def route_of(plan: Plan) -> Route:
     image = plan.spec.container.image if plan.role else None
     pairing = plan.role, image, kv_transfer.cache_format(plan.spec)
     return Route(plan.group, plan.spec.model.names, address, serve.port, bool(serve.tls), *pairing)
+
+
+def keys_in_group(stack: StackPlan, plan: Plan, keys: Iterable[str]) -> dict[str, str]:
+    """For those of the stack's keys that reach this group, the keys in its own spec."""
+    places = {node.name: index for index, node in enumerate(plan.nodes)}
+    found = {}
+    for key in keys:
+        if not (of_host := re.match(r"hosts\[(\d+)\](.*)", key)):
+            is_own = (
+                key.startswith("serve.env.") and key.removeprefix("serve.env.") not in plan.spec.serve.env
+            )
+            found |= {} if is_own else {key: key}
+        elif (name := stack.spec.hosts[int(of_host[1])].name) in places:
+            found[key] = f"hosts[{places[name]}]{of_host[2]}"
+    return found

@@ -1,5 +1,6 @@
 """The shape of a plan."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -56,6 +57,10 @@ class Node(Place):
     """The model's folder on the host."""
     container: Container
     launch: Launch
+    siblings: Sequence[str] = ()
+    """The folders of the stack's other groups on this host."""
+    weights_folder: str | None = None
+    """That of a sibling with the same weights, which keeps the record of them."""
 
     @property
     def argv(self) -> list[str]:

@@ -6,16 +6,29 @@ from ..contract.secret_variables import SECRET
 from ..platforms import vllm_release
 from ..spec import ClusterSpec
 from ..spec.derived import looks_secret
+from .stack import StackPlan
 from .types import Plan
+
+_OPEN = "Anyone who can reach {} can use it. To require a key: `pulumi config set --secret apiKey`."
+
+
+def stack_warnings(stack: StackPlan) -> list[str]:
+    """What several groups have in common is said once."""
+    if stack.is_plain:
+        return exposure_warnings(stack.groups[0])
+    opening = _OPEN.format(f"{stack.origin}, or a group's own port,")
+    warnings = [] if stack.groups[0].head.launch.api_key else [opening]
+    of_groups = (warning for plan in stack.active for warning in _of_engine(plan))
+    return [*warnings, *dict.fromkeys(of_groups)]
 
 
 def exposure_warnings(plan: Plan) -> list[str]:
+    is_closed = plan.head.launch.api_key or plan.spec.serve.host in ("127.0.0.1", "::1", "localhost")
+    return [*([] if is_closed else [_OPEN.format(plan.origin)]), *_of_engine(plan)]
+
+
+def _of_engine(plan: Plan) -> list[str]:
     serve, warnings = plan.spec.serve, []
-    if not plan.head.launch.api_key and serve.host not in ("127.0.0.1", "::1", "localhost"):
-        warnings.append(
-            f"Anyone who can reach {plan.origin} can use it. "
-            "To require a key: `pulumi config set --secret apiKey`."
-        )
     if serve.args.get("allowed-local-media-path") and not str(serve.args["allowed-local-media-path"]).strip(
         "/."
     ):

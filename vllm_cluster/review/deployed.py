@@ -9,8 +9,9 @@ from typing import Any
 
 from ..contract.service import HostObservation
 from ..contract.status import GroupStatus
-from ..plan import Plan
-from .keys import by_name, keys_of
+from ..plan import Plan, StackPlan
+from ..plan.digest import digest
+from .keys import by_name, flattened, keys_of
 
 UNKNOWN = "<known after up>"
 """For a value that another resource has yet to give."""
@@ -31,10 +32,27 @@ class Deployed:
     agent: str = ""
     inferred: bool = False
     """From what the first release staged, which tells only some of the keys and secrets."""
+    paused: bool = False
+    models: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        """Those that clients can ask for. An earlier record has only its keys."""
+        return self.models or [self.keys.get("model.name") or self.keys["model.path"].rpartition("/")[2]]
 
     def has_head(self, plan: Plan) -> bool:
         """Its head is on the machine of that plan's, and so gets that plan's keys."""
         return next(iter(self.containers)).endswith(f"-{plan.head.host.address}")
+
+
+@dataclass(frozen=True)
+class Routers:
+    """The routers' own record."""
+
+    keys: dict[str, Any]
+    url: str
+    routes: str = ""
+    """A digest."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +70,13 @@ class Running:
     def group(self) -> GroupStatus | None:
         groups = (seen.status.group for seen in self.hosts.values() if seen.status)
         return next(filter(None, groups), None)
+
+    @property
+    def serves(self) -> bool:
+        """By the state alone, where no host was looked at."""
+        if self.deployed and self.deployed.paused:
+            return False
+        return bool(self.group and self.group.serving) if self.hosts else bool(self.deployed)
 
     @property
     def stopped(self) -> bool:
@@ -77,7 +102,18 @@ def deployed_of(plan: Plan, secrets: Mapping[str, str], agent: str) -> Deployed:
     containers = {node.container.name: node.container.digest for node in plan.nodes}
     folders = {node.container.name: node.folder for node in plan.nodes}
     fingerprints = {by_name(key, plan.spec): fingerprint(value) for key, value in sorted(secrets.items())}
-    return Deployed(plan.revision, keys_of(plan.spec), containers, folders, fingerprints, agent)
+    keys = keys_of(plan.spec) | ({"role": plan.role} if plan.role else {})
+    return Deployed(
+        plan.revision, keys, containers, folders, fingerprints, agent, models=plan.spec.model.names
+    )
+
+
+def routers_of(stack: StackPlan) -> Routers | None:
+    if stack.spec.router is None:
+        return None
+    keys = dict(flattened("router", stack.spec.router.model_dump(by_alias=True, exclude_none=True)))
+    keys |= {f"router.hosts[{place.name}].address": place.host.address for place in stack.routers}
+    return Routers(keys, stack.url, digest(stack.routes))
 
 
 def fingerprint(secret: str) -> str:

@@ -18,6 +18,12 @@ def drift_of(
     """Each as `host: reason`. `differences` are reasons by host and part."""
     if not (before := running.deployed):
         return []
+    if plan.paused or before.paused:
+        # What a pause does or ends is no drift, but a host that missed it is.
+        is_late = plan.paused and before.paused
+        return [
+            f"{host}: {reason}" for host, found in differences.items() for reason in found.values() if is_late
+        ]
     edits = edits_of(before, wanted, plan, unknown)
     return [
         f"{node.name}: {reason}"

@@ -24,16 +24,16 @@ _PLAIN = re.compile(r"[\w./:@+=-]+")
 def edits_of(old: Deployed, new: Deployed, plan: Plan, unknown: Sequence[str]) -> Edits:
     keys = inferred_keys(plan) if old.inferred else _comparable(old.keys, new.keys, plan)
     keys |= {by_name(key, plan.spec): UNKNOWN for key in unknown}
-    return dict(_of_keys(old.keys, keys)) | dict(_of_secrets(old, new))
+    return dict(of_keys(old.keys, keys)) | dict(_of_secrets(old, new))
 
 
 def _comparable(old: Keys, new: Keys, plan: Plan) -> Keys:
     """A key that a later version added is no edit while it has its default."""
     given = keys_of(plan.spec, defaults=False)
-    return {key: value for key, value in new.items() if key in old or key in given}
+    return {key: value for key, value in new.items() if key in old or key in given or key == "role"}
 
 
-def _of_keys(old: Keys, new: Keys) -> Iterator[tuple[str, str]]:
+def of_keys(old: Keys, new: Keys) -> Iterator[tuple[str, str]]:
     for key in sorted(old.keys() | new.keys()):
         # As JSON, since 1 and true are equal in Python.
         before, after = (_json(keys[key]) if key in keys else _NOT_SET for keys in (old, new))

@@ -55,7 +55,7 @@ def effect_of(running: Running, wanted: Deployed, plan: Plan, edits: Edits) -> E
     new_containers = [node.name for node in plan.nodes if _needs_container(running, node)]
     drivers = [name for name, host in running.hosts.items() if host.drift.get("driver")]
     unseen = [node.name for node in plan.nodes if _may_need_driver(running, plan, node, edits)]
-    is_stuck = lost_containers or _is_stuck(running)
+    is_stuck = lost_containers or _is_stuck(running) or bool(deployed and deployed.paused)
     service = _service(running, is_stuck)
     if service is Service.STOPPED:
         starts = new_revision

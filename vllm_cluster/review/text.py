@@ -7,8 +7,9 @@ from ..plan.build import DEFAULT_NAME
 from .deployed import Deployed, Running
 from .edits import Edits, edits_of
 from .effect import Effect, Service, effect_of
+from .words import block, listed
 
-_MOST_NAMES = 8
+ASSUMPTION = "What follows assumes that the values which are not known yet will differ."
 _RETRY = "Mend the cause, and run `pulumi up` again."
 
 
@@ -24,17 +25,21 @@ def review(
     edits = edits_of(running.deployed, wanted, plan, unknown) if running.deployed else {}
     effect = effect_of(running, wanted, plan, edits)
     causes = [*(f"{key}: {edit}" for key, edit in edits.items()), *(f"Drift: {found}" for found in drift)]
-    causes = [*_first(running, effect, plan), *causes] or _other_cause(running, wanted, effect)
+    causes = [*first_deployment(running, effect, plan), *causes] or other_cause(running, wanted, effect)
     if not causes:
         return None
     if unknown and running.deployed:
-        causes.append("What follows assumes that the values which are not known yet will differ.")
-    lines = [*causes, *_outcome(running, effect, plan, edits)]
-    title = "Change review" if name == DEFAULT_NAME else f"Change review of {name}"
-    return "\n  ".join([title, *(" ".join(line.splitlines()) for line in lines)])
+        causes.append(ASSUMPTION)
+    if effect.refused:
+        return block(name, [*causes, *refusal(effect.drivers)])
+    cost = [
+        f"Downtime: {downtime(running, effect, plan)}.",
+        f"If it fails: {failure(running, effect, plan, edits)}",
+    ]
+    return block(name, [*causes, *acts(effect, plan), *cost])
 
 
-def _first(running: Running, effect: Effect, plan: Plan) -> Iterator[str]:
+def first_deployment(running: Running, effect: Effect, plan: Plan) -> Iterator[str]:
     if running.deployed:
         return
     spec = plan.spec
@@ -45,7 +50,7 @@ def _first(running: Running, effect: Effect, plan: Plan) -> Iterator[str]:
         yield f"The hosts run this cluster, but the state does not say with which keys. Deploys {what}."
 
 
-def _other_cause(running: Running, wanted: Deployed, effect: Effect) -> list[str]:
+def other_cause(running: Running, wanted: Deployed, effect: Effect) -> list[str]:
     if running.unfinished:
         return ["The last `up` did not finish. This one returns to the keys of the last that did."]
     if effect.new_revision:
@@ -55,35 +60,34 @@ def _other_cause(running: Running, wanted: Deployed, effect: Effect) -> list[str
     return []
 
 
-def _outcome(running: Running, effect: Effect, plan: Plan, edits: Edits) -> Iterator[str]:
-    if effect.refused:
-        yield f"{_names(effect.drivers)}: the driver must change, which driver.allow does not permit."
-        yield "Downtime: none, since `up` will stop at its checks."
-        yield "If it fails: nothing was changed."
-        return
+def refusal(hosts: Sequence[str]) -> Iterator[str]:
+    yield f"{listed(hosts)}: the driver must change, which driver.allow does not permit."
+    yield "Downtime: none, since `up` will stop at its checks."
+    yield "If it fails: nothing was changed."
+
+
+def acts(effect: Effect, plan: Plan) -> Iterator[str]:
     yield from _drivers(effect, plan)
     yield f"{_engines(effect, plan)} {_containers(effect, plan)}"
     if effect.leaving:
-        yield f"Cleans {_names(effect.leaving)} afterwards, and no longer uses {_them(effect.leaving)}."
+        yield f"Cleans {listed(effect.leaving)} afterwards, and no longer uses {_them(effect.leaving)}."
     if effect.starts and (manual := plan.spec.container.take_over):
-        yield f"Stops {_names(manual)}, wherever running (container.takeOver)."
-    yield f"Downtime: {_downtime(running, effect, plan)}."
-    yield f"If it fails: {_failure(running, effect, plan, edits)}"
+        yield f"Stops {listed(manual)}, wherever running (container.takeOver)."
 
 
 def _drivers(effect: Effect, plan: Plan) -> Iterator[str]:
     allow = plan.spec.driver.allow
     for hosts, condition in ((effect.drivers, ""), (effect.unseen_drivers, ", where it differs")):
         if hosts and "install" not in allow:
-            yield f"Reboots {_names(hosts)} to load the installed driver{condition}."
+            yield f"Reboots {listed(hosts)} to load the installed driver{condition}."
         elif hosts:
             then = "reboots {}" if "reboot" in allow else "stops for you to reboot {}"
-            yield f"Changes the driver on {_names(hosts)}{condition}, and {then.format(_them(hosts))}."
+            yield f"Changes the driver on {listed(hosts)}{condition}, and {then.format(_them(hosts))}."
 
 
 def _engines(effect: Effect, plan: Plan) -> str:
     names = [node.name for node in plan.nodes]
-    engines = f"the engine{'s' if names[1:] else ''} on {_names(names)}"
+    engines = f"the engine{'s' if names[1:] else ''} on {listed(names)}"
     if effect.starts:
         verb = "Restarts" if effect.service is Service.SERVING and not effect.beside else "Starts"
         return f"{verb} {engines}."
@@ -99,10 +103,10 @@ def _containers(effect: Effect, plan: Plan) -> str:
     new = effect.new_containers
     if not new:
         return f"The container{' stays' if len(plan.nodes) == 1 else 's stay'}."
-    return f"Makes {'new containers' if new[1:] else 'a new container'} on {_names(new)}."
+    return f"Makes {'new containers' if new[1:] else 'a new container'} on {listed(new)}."
 
 
-def _downtime(running: Running, effect: Effect, plan: Plan) -> str:
+def downtime(running: Running, effect: Effect, plan: Plan) -> str:
     start, drain = _start(running.start_seconds), plan.spec.serve.timeouts.drain
     if effect.drivers or effect.unseen_drivers:
         start = f"{'the' if effect.drivers else 'any'} driver's install and reboot, and then {start}"
@@ -132,7 +136,7 @@ def _start(seconds: int | None) -> str:
     return f"about {minutes} minutes (the last start took {seconds // 60}m {seconds % 60}s)"
 
 
-def _failure(running: Running, effect: Effect, plan: Plan, edits: Edits) -> str:
+def failure(running: Running, effect: Effect, plan: Plan, edits: Edits) -> str:
     serves = "what serves now" if effect.service is Service.SERVING else "what served last"
     if effect.service is Service.ABSENT:
         manual = "what was taken over starts again"
@@ -159,13 +163,6 @@ def _failure(running: Running, effect: Effect, plan: Plan, edits: Edits) -> str:
             key = "but with the new" if running.deployed.has_head(plan) else "with the old"
             return f"rolls back to {serves}, {key} apiKey."
     return f"rolls back to {serves}."
-
-
-def _names(names: Sequence[str]) -> str:
-    shown = list(names)
-    if len(shown) > _MOST_NAMES:
-        shown[_MOST_NAMES - 1 :] = [f"{len(shown) - _MOST_NAMES + 1} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def _them(names: Sequence[str]) -> str:

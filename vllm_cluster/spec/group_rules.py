@@ -36,7 +36,8 @@ def hosts_are_known(stack: ClusterSpec) -> Iterator[Fault]:
 
 
 def between(stack: ClusterSpec, groups: Groups) -> Iterator[Fault]:
-    yield from _shared_hosts(groups)
+    paused = {name for name, group in stack.groups.items() if group.paused}
+    yield from _shared_hosts({name: spec for name, spec in groups.items() if name not in paused})
     yield from _shared_names(groups)
     yield from _roles(stack, groups)
     yield from pair_rules.faults(groups)

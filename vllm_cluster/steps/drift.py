@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..contract.service import HostObservation, Part
-from ..contract.status import GroupStatus
+from ..contract.status import PAUSE, GroupStatus
+
+PAUSED = "its group is paused"
 
 
 @dataclass
@@ -36,6 +38,8 @@ def judge(revision: str, head: str, observations: Mapping[str, HostObservation])
             notices.append(seen.unchecked)
         if seen.hold == "stop":
             notices.append("stopped on purpose. `vllm-cluster start` starts it.")
+        elif seen.hold == PAUSE:
+            found["service"] = PAUSED
         elif seen.hold:
             found["service"] = f"held down by an unfinished {seen.hold} change"
         elif not seen.status and not found and not seen.docker_error:

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ..agent.driver import change, record
-from ..agent.service import control
-from ..contract.driver import Host, Pending
+from ..contract.driver import Host, Pending, Request
 from ..contract.findings import Finding
 from ..remote import HostError, Session, connect
 from ..remote.session import Unreachable
 from .driver_packages import local_faults, upload
 from .findings import enforce, from_agents
 from .output import progress
+from .rolling import taken_out
 
 # A server with terabytes of memory and new firmware takes a long time to boot.
 _BOOT_SECONDS = 30 * 60
@@ -20,7 +20,7 @@ _DEVICE_SECONDS = 5 * 60
 _POLL_SECONDS = 2
 
 
-def run(request: Host) -> None:
+def run(request: Request) -> None:
     with connect([request], progress) as fleet:
         session = fleet.head
         pending = session.call(change.pending, request, record.boot_id() or None)
@@ -42,12 +42,14 @@ def _refuse_obstacles(host: Host, pending: Pending) -> None:
     enforce(from_agents({host.name: findings}), host.waived, "The driver was left as it is.")
 
 
-def _install(session: Session[Host], host: Host, pending: Pending) -> None:
+def _install(session: Session[Host], host: Request, pending: Pending) -> None:
     for part in pending.uploads:
         upload(session, part, host.driver.packages[part])
     session.call(change.rehearse, host, pending.parts)
     session.call(change.refuse_strangers, host, pending.parts)
-    session.call(control.hold, "driver")
+    # The routers' own checks keep a stopped engine out, until the endpoint step has probed it.
+    with taken_out(host.rolling, progress, put_back=False):
+        session.call(change.hold_engines, host)
     session.call(change.install, host, pending.parts)
 
 

@@ -1,11 +1,15 @@
 """Activates the staged revision, and succeeds only when each data-parallel rank has streamed an answer."""
 
+from contextlib import AbstractContextManager
+
 from ..agent.engine import secret_variables
+from ..agent.router import control as router
 from ..agent.service import claims, containers, control, endpoint, switch
 from ..contract.service import EndpointRequest, Listener, ServiceHost
+from ..contract.target import Target
 from ..diagnosis import used_sockets
 from ..remote import Fleet, connect
-from . import activation, fabric, serve_port, switching
+from . import activation, fabric, rolling, serve_port, switching
 from .output import START_SECONDS, progress, warn
 from .takeover import taking_over
 
@@ -27,10 +31,13 @@ def run(request: EndpointRequest) -> None:
         # A released supervisor takes a new container with the same options for its own, until it restarts.
         restart = any(one.new_container for one in standings.values())
         restart = restart or any(fleet.call(secret_variables.are_new, revision).values())
-        with taking_over(fleet, request.take_over):
-            fabric.cut_over(fleet)
-            switching.switch_all(fleet, switching.change_for(fleet, standings))
-            activation.activate(fleet, revision, progress, restart)
+        with _at_routers(request, standings, restart) as routers:
+            with taking_over(fleet, request.take_over):
+                fabric.cut_over(fleet)
+                switching.switch_all(fleet, switching.change_for(fleet, standings))
+                activation.activate(fleet, revision, progress, restart)
+            if request.route:
+                routers.call(router.set_route, request.route)
         fleet.call(containers.retire_others)
         keeps_key = fleet.head if request.api_key else None
         fleet.each(lambda host: host.call(control.settle, revision, host.target.claim, host is keeps_key))
@@ -41,6 +48,16 @@ def run(request: EndpointRequest) -> None:
             _warn_of_sockets(fleet)
         if request.dial:
             _warn_if_shut(fleet, request.dial)
+
+
+def _at_routers(
+    request: EndpointRequest, standings: switching.Standings, restart: bool
+) -> AbstractContextManager[Fleet[Target]]:
+    """A group that goes on serving stays in, as does one whose old hosts serve until the new ones answer."""
+    has_served = any(one.served for one in standings.values())
+    is_serving = any(one.serves for one in standings.values())
+    stops = restart or not is_serving or any(one.changes for one in standings.values())
+    return (rolling.taken_out if has_served and stops else rolling.routers_of)(request.rolling, progress)
 
 
 def _keep_start_time(fleet: Fleet[ServiceHost]) -> None:

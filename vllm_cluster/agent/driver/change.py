@@ -7,11 +7,13 @@ import os
 from dataclasses import replace
 from typing import Sequence
 
-from ...contract.driver import INSTALLER_LOG, INSTALLER_STATUS, LOCK, RECORD, Host, Pending
+from ...contract.driver import INSTALLER_LOG, INSTALLER_STATUS, LOCK, RECORD, UNCHECKED, Host, Pending
+from ...contract.status import PAUSE
 from .. import accelerators
 from ..host.folder import Folder
 from ..host.shell import as_root, run
 from ..report import Refusal, progress
+from ..service import control
 from . import installers, obstacles, own_containers, packages, record, users
 from .decide import needed
 from .vendor import Change, Driver, State
@@ -39,6 +41,15 @@ def rehearse(folder: Folder, host: Host, parts: list[str]) -> None:
         if part != "reboot" and not (part in driver.companions and "driver" in parts):
             installers.rehearse(part, driver.command(host, part, found, trial=True))
     record.save(folder, replace(record.read(folder), started=True))
+
+
+def hold_engines(folder: Folder, host: Host) -> None:
+    """Of every group of the stack on this host. Each one's own steps check the host again, and start it."""
+    control.hold(folder, "driver")
+    for sibling in map(Folder, host.driver.siblings):
+        if sibling.path.is_dir() and control.hold_of(sibling) != PAUSE:
+            sibling.save(UNCHECKED, True)
+            control.hold(sibling, "driver")
 
 
 def install(folder: Folder, host: Host, parts: list[str]) -> None:
@@ -116,7 +127,7 @@ def _install(folder: Folder, host: Host, change: Change, found: State, lock: int
     driver = _driver(host)
     argv = driver.command(host, change.part, found)
     if driver.stops_containers:
-        own_containers.stop(folder, host.cluster)
+        own_containers.stop(folder, host.driver.siblings)
     progress(f"installing the {change.part}: {change.reason}")
     folder.remove(INSTALLER_STATUS.name)
     record.save(folder, replace(record.read(folder), installing=change.part, installer_boot=record.boot_id()))

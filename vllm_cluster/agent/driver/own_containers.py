@@ -7,6 +7,7 @@ one alone, also over a reboot. After a run that was cut off, the next sees it as
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Sequence
 
 from ..host import docker
 from ..host.folder import Folder
@@ -18,9 +19,11 @@ from . import record
 _STOP_SECONDS = 5
 
 
-def stop(folder: Folder, cluster: str) -> None:
+def stop(folder: Folder, siblings: Sequence[str]) -> None:
     # The starter first: it starts a container that waits for the devices which the installer brings.
-    found = starter.of_cluster(folder) + docker.cluster_containers(cluster)
+    folders = [folder, *map(Folder, siblings)]
+    found = [one for each in folders for one in starter.of_cluster(each)]
+    found += [one for each in folders for one in docker.cluster_containers(each.path.name)]
     live = [one.id for one in found if one.running or one.error]
     under_way = record.read(folder)
     record.save(folder, replace(under_way, stopped=sorted({*under_way.stopped, *live})))

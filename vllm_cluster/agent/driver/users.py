@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import glob
+import os
 from typing import Iterator
 
 from ...contract.driver import Host
@@ -23,7 +24,8 @@ def strangers(host: Host) -> list[str]:
 
 
 def _holders(host: Host) -> Iterator[str]:
-    accelerator, holders = accelerators.get(host.platform), Holders(host.cluster)
+    accelerator = accelerators.get(host.platform)
+    holders = Holders(host.cluster, siblings=host.driver.siblings)
     try:
         cards = accelerator.read().devices
     except Refusal:
@@ -70,6 +72,8 @@ def opened(nodes: str) -> tuple[dict[int, str], bool]:
 def _claimants(host: Host) -> Iterator[str]:
     with contextlib.suppress(Refusal):
         for other in claims.others(Folder(host.folder)):
+            if other.cluster in map(os.path.basename, host.driver.siblings):
+                continue
             if other.unreadable:
                 yield f"{other.unreadable}. Log in as root, or stop that stack and waive this check."
             elif other.claim.cards:

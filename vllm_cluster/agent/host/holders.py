@@ -15,14 +15,18 @@ from .text import text_of
 
 
 class Holders:
-    def __init__(self, cluster: str, take_over: Sequence[str] = ()) -> None:
-        """The cluster's own containers and those of `take_over` are friendly: they serve until the end."""
+    def __init__(self, cluster: str, take_over: Sequence[str] = (), siblings: Sequence[str] = ()) -> None:
+        """The cluster's own containers and those of `take_over` are friendly: they serve until the end.
+
+        Those of the folders `siblings` count as its own.
+        """
         try:
             self.containers = docker.containers()
         except Refusal:
             self.containers = []
         self.running = [found for found in self.containers if found.running]
-        self.own = [found for found in self.running if found.labels.get(CLUSTER_LABEL) == cluster]
+        clusters = [cluster, *map(os.path.basename, siblings)]
+        self.own = [found for found in self.running if found.labels.get(CLUSTER_LABEL) in clusters]
         self.taken_over = [found for found in self.running if found.name in take_over]
         self.friendly = self.own + self.taken_over
         self._pids: dict[str, list[str]] = {}

@@ -8,7 +8,18 @@ import time
 from ...contract import driver, files
 from ...contract.change import PENDING
 from ...contract.service import CLAIM, TAKEN_OVER, Claim
-from ...contract.status import GROUP, HOLD, REQUEST, STAGED, STATUS, Activation, Hold, NodeStatus, Status
+from ...contract.status import (
+    GROUP,
+    HOLD,
+    PAUSE,
+    REQUEST,
+    STAGED,
+    STATUS,
+    Activation,
+    Hold,
+    NodeStatus,
+    Status,
+)
 from ..host.folder import Folder
 from ..report import Refusal
 from . import claims, liveness
@@ -125,6 +136,13 @@ def stop(folder: Folder) -> None:
     claims.release(folder)
 
 
+def pause(folder: Folder) -> None:
+    """A host that joined a paused group has nothing to stop."""
+    if folder.path.is_dir():
+        hold(folder, PAUSE)
+        claims.release(folder)
+
+
 def require_no_installer(folder: Folder) -> None:
     """An installer outlives a cancelled `up`."""
     if folder.is_locked(driver.LOCK):
@@ -138,6 +156,8 @@ def require_startable(folder: Folder) -> None:
     """By hand, only a `stop` is undone. Any other hold is for `up` to lift, once it has finished its work."""
     require_no_installer(folder)
     reason = hold_of(folder)
+    if reason == PAUSE:
+        raise Refusal("its group is paused. Remove `paused` from the stack file, and run `pulumi up`.")
     if reason not in (None, "stop"):
         raise Refusal(f"it is held down by an unfinished {reason} change. Run `pulumi up` to finish that.")
 

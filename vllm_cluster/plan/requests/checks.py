@@ -55,7 +55,7 @@ def _host(plan: Plan, node: Node) -> Host:
         *node.target,
         cluster=plan.cluster,
         platform=spec.platform,
-        driver=wanted(plan),
+        driver=wanted(plan, node),
         waived=waived_on(plan, node),
         cluster_address=node.cluster_address,
         interface=node.host.interface,

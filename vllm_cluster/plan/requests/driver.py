@@ -2,16 +2,18 @@
 
 from ...agent.checks import waivers
 from ...contract.cards import Hardware
-from ...contract.driver import Host, Package, Wanted
+from ...contract.driver import Package, Request, Wanted
+from ...contract.router import Rolling
 from ...platforms import platform_for
 from ..types import Node, Plan
 
 
-def request(plan: Plan, node: Node) -> Host | None:
+def request(plan: Plan, node: Node, rolling: Rolling | None = None) -> Request | None:
     """None when the stack allows no change at all."""
     if not may_install(plan):
         return None
-    return Host(*node.target, plan.cluster, plan.spec.platform, wanted(plan), waived_on(plan, node))
+    platform = plan.spec.platform
+    return Request(*node.target, plan.cluster, platform, wanted(plan, node), waived_on(plan, node), rolling)
 
 
 def hardware(plan: Plan, node: Node) -> Hardware:
@@ -48,10 +50,10 @@ def warnings(plan: Plan) -> list[str]:
     return [*useless, warning]
 
 
-def wanted(plan: Plan) -> Wanted:
+def wanted(plan: Plan, node: Node) -> Wanted:
     driver = plan.spec.driver
     packages = {part: Package(named.path, named.sha256) for part, named in driver.packages if named}
-    return Wanted(driver.version, driver.firmware, sorted(driver.allow), packages)
+    return Wanted(driver.version, driver.firmware, sorted(driver.allow), packages, tuple(node.siblings))
 
 
 def waived_on(plan: Plan, node: Node) -> list[str]:

@@ -16,6 +16,7 @@ def observe(plan: Plan, node: Node) -> service.ObservedHost:
         api_key=bool(node.launch.api_key),
         hardware=hardware(plan, node),
         adapters=tuple(adapters_on(plan.spec, node.host).values()),
+        weights_folder=node.weights_folder,
     )
     return service.ObservedHost(*node.target, wanted)
 

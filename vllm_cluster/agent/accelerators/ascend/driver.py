@@ -87,7 +87,8 @@ class AscendDriver(Driver):
     def in_installers_way(self, host: Host, parts: Sequence[str]) -> Iterator[str]:
         if not {"driver", "firmware"} & set(parts):
             return
-        holders, refuses = Holders(host.cluster), "Ascend's installer refuses while"
+        holders = Holders(host.cluster, siblings=host.driver.siblings)
+        refuses = "Ascend's installer refuses while"
         # It searches all that `docker inspect` prints, so a mount or a variable counts as a device does.
         named = [one for one in holders.running if one not in holders.own and _MANAGER in one.text]
         for container in named:

@@ -1,0 +1,86 @@
+"""Looks at all groups of a stack side by side."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from contextvars import copy_context
+from dataclasses import replace
+
+import pulumi
+
+from vllm_cluster.agent.service import control
+from vllm_cluster.contract.status import PAUSE
+from vllm_cluster.contract.target import Target
+from vllm_cluster.plan import Plan, StackPlan
+from vllm_cluster.plan.sharing import by_weights
+from vllm_cluster.plan.stack import keys_in_group, with_group
+from vllm_cluster.remote import Fleet, HostError, Session
+from vllm_cluster.steps.drift import PAUSED, Drift
+from vllm_cluster.steps.known_faults import MODEL_PATH
+
+from .observation import Observation, is_mocked, observe
+from .paused import hosts_in_state
+from .state import State, read_state
+
+Observer = Callable[[Plan, Sequence[str]], Observation]
+_PAUSED_LOGIN_SECONDS = 4
+
+
+def observe_groups(
+    name: str, stack: StackPlan, unknown: Sequence[str], observer: Observer | None
+) -> dict[str, Observation]:
+    """`observer` stands in for the look at the hosts."""
+    state = State() if observer or is_mocked() else read_state()
+
+    def look(plan: Plan) -> Observation:
+        if observer:
+            return observer(plan, list(keys_in_group(stack, plan, unknown).values()))
+        return _of_paused(plan, state, unknown) if plan.paused else observe(plan, unknown, state)
+
+    with ThreadPoolExecutor(len(stack.groups)) as pool:
+        # Pulumi keeps its settings in the context.
+        looks = {plan.group: pool.submit(copy_context().run, look, plan) for plan in stack.groups}
+    _raise_together([failure for one in looks.values() if (failure := one.exception())])
+    seen = {group: one.result() for group, one in looks.items()}
+    _allow_copies_between_groups(stack, seen)
+    for plan in stack.active:
+        # The hosts cannot tell if they were down at the pause, or are not asked.
+        if seen[plan.group].state.of(f"{with_group(name, plan.group)}-pause"):
+            seen[plan.group].drift.by_host.setdefault(plan.head.name, {})["service"] = PAUSED
+    return seen
+
+
+def _raise_together(failures: list[BaseException]) -> None:
+    if unexpected := [failure for failure in failures if not isinstance(failure, HostError)]:
+        raise unexpected[0]
+    if failures[1:]:
+        lines = [line for failure in failures for line in str(failure).splitlines()]
+        # Each closes with the same line.
+        raise HostError("\n".join(reversed(dict.fromkeys(reversed(lines)))))
+    if failures:
+        raise failures[0]
+
+
+def _of_paused(plan: Plan, state: State, unknown: Sequence[str]) -> Observation:
+    """A host that was down when its group was paused starts the engine again at its boot."""
+    seen = Observation(state=state, is_preview=pulumi.runtime.is_dry_run())
+    if unknown or not plan.spec.observe or not hosts_in_state(state, plan.cluster):
+        return seen
+
+    def may_run(host: Session[Target]) -> bool:
+        host.open(_PAUSED_LOGIN_SECONDS).patience = _PAUSED_LOGIN_SECONDS
+        return bool(host.call(control.staged)) and PAUSE not in host.call(control.holds)
+
+    with closing(Fleet(Session(Target(*node.target), role="alone") for node in plan.nodes)) as fleet:
+        running = [host for host, runs in fleet.attempt(may_run)[0].items() if runs]
+    return replace(seen, drift=Drift({host: {"service": "it is not stopped"} for host in running}))
+
+
+def _allow_copies_between_groups(stack: StackPlan, seen: dict[str, Observation]) -> None:
+    """A model that a group's hosts lack may come from another group's."""
+    for plans in by_weights(stack.active):
+        sharing = [seen[plan.group] for plan in plans]
+        named = [seen[plan.group] for plan in plans if plan.spec.model.from_host]
+        if not all(any(fault.check == MODEL_PATH for fault in one.faults) for one in named or sharing):
+            for one in sharing:
+                one.faults = [fault for fault in one.faults if fault.check != MODEL_PATH]
