@@ -33,8 +33,8 @@ def print_review(
             own = {key: secrets[given] for given, key in keys_in_group(stack, plan, secrets).items()}
             unknown = list(keys_in_group(stack, plan, inputs.unknown).values())
             before, wanted = running.groups[plan.group], deployed_of(plan, own, zipapp_name())
-            if plan.paused and before.deployed:
-                wanted = replace(before.deployed, paused=True)
+            if plan.paused:
+                wanted = replace(before.deployed or wanted, paused=True)
             drift = drift_of(before, wanted, plan, seen[plan.group].drift.by_host, unknown)
             changes.append(GroupChange(plan, before, wanted, drift, unknown))
         for found in dict.fromkeys(found for change in changes for found in change.drift):

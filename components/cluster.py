@@ -118,8 +118,7 @@ class Cluster(pulumi.ComponentResource):
         rollout.finish(after=done)
 
         answered = pulumi.Output.all(*map(_succeeded, done)).apply(all)
-        # What Pulumi deletes afterwards would take our own lease for another operator's.
-        answered.apply(lambda _: [one.end_lease() for one in (*seen.values(), routers)])
+        answered.apply(lambda _: _end_leases([*seen.values(), routers]))
         self._keep_records(stack, running, wanted, rollout, answered)
         config = {"config": as_json(config_of(stack.spec))} if self._keeps_config else {}
         inferred = deployed.inferred_record(running.groups.get(DEFAULT_GROUP))
@@ -150,8 +149,9 @@ class Cluster(pulumi.ComponentResource):
             before, new = running.groups[group.plan.group].deployed, wanted[group.plan.group]
             record = _succeeded(result).apply(lambda has: new if has else before)
             deployed.keep_record(group.name, record, self)
-            is_first = group.plan in stack.active[:1] and not pulumi.runtime.is_dry_run()
-            if is_first and group.set_key and before and before.has_head(group.plan):
+            # A router takes a new key only once every group has it.
+            is_front = group.plan is stack.groups[0] and not stack.routers and not pulumi.runtime.is_dry_run()
+            if is_front and group.set_key and before and before.has_head(group.plan):
                 self._watch_key(before, new, _succeeded(group.set_key))
 
         for name, result in rollout.results.items():
@@ -180,6 +180,12 @@ class Cluster(pulumi.ComponentResource):
 
     def _once_known(self, later: pulumi.Output[_Looked], key: str) -> pulumi.Output[Any]:
         return later.apply(lambda looked: self._outputs(looked[0])[key])
+
+
+def _end_leases(seen: list[Observation]) -> None:
+    """What Pulumi deletes afterwards would take our own lease for another operator's."""
+    for one in seen:
+        one.end_lease()
 
 
 def _succeeded(command: local.Command | remote.Command) -> pulumi.Output[bool]:

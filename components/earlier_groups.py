@@ -43,14 +43,13 @@ def _held_by_others(stack: StackPlan, plan: Plan, held: dict[str, list[ServiceHo
             )
             if not (cards or ports):
                 continue
-            problem = f"{node.name}'s {'cards are' if cards else f'port {min(ports)} is'} still the group {group}'s."
-            advice = (
-                f"Set `paused: true` on {plan.group} for one `up`, which frees that, and then remove it."
-                if stack.spec.groups
-                else f"Keep the name {group} under `groups`."
-            )
-            rename = f" To keep a running service, keep its group's name, {group}."
-            is_dropped = bool(stack.spec.groups) and group not in stack.spec.groups
-            key = f"groups.{plan.group}" if stack.spec.groups else "groups"
-            yield Fault(key, f"{problem} {advice}{rename if is_dropped else ''}")
+            what = "cards are" if cards else f"port {min(ports)} is"
+            problem = f"{node.name}'s {what} still the group {group}'s."
+            pause = f"Set `paused: true` on {plan.group} for one `up`, which frees that, and then remove it."
+            keep = f"To keep its service running, keep a group named {group}."
+            if not stack.spec.groups:
+                yield Fault("groups", f"{problem} {keep}")
+            else:
+                advice = pause if group in stack.spec.groups else f"{keep} Otherwise: {pause}"
+                yield Fault(f"groups.{plan.group}", f"{problem} {advice}")
             return

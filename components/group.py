@@ -57,10 +57,14 @@ class Group:
 
     def check(self, after: Resources) -> local.Command:
         plan = self.plan
-        self.hosts = [
-            Host(self.name, plan.cluster, node, self.seen, self._parent, after) for node in plan.nodes
-        ]
-        folders, any_change = [host.folder for host in self.hosts], f"planning the revision {plan.revision}"
+        self.hosts = {
+            node.name: Host(self.name, plan.cluster, node, self.seen, self._parent, after)
+            for node in plan.nodes
+        }
+        folders, any_change = (
+            [host.folder for host in self.hosts.values()],
+            f"planning the revision {plan.revision}",
+        )
         return self.step("checks", folders, self.seen.drift.reason(), any_change)
 
     def admit(self, after: Resources) -> local.Command:
@@ -68,7 +72,7 @@ class Group:
 
     def find_image(self, after: Resources) -> None:
         image = self.plan.spec.container.image
-        self._images = [Image(host, image, self._parent, after).image for host in self.hosts]
+        self._images = [Image(host, image, self._parent, after).image for host in self.hosts.values()]
 
     def try_out(self, drivers: list[local.Command], after: Resources) -> local.Command:
         self._drivers, drift = drivers, self.seen.drift.reason
@@ -78,10 +82,10 @@ class Group:
 
     def cut_over(self, after: Resources) -> local.Command:
         """Makes new containers beside the old, stages the revision, and switches. Returns once it answers."""
-        drift, folders = self.seen.drift, [host.folder for host in self.hosts]
+        drift, folders = self.seen.drift, [host.folder for host in self.hosts.values()]
         # A preview makes up a new Command's id, but leaves its stdout unknown.
         known = _summary("the hosts", [value for one in folders for value in (one.id, one.stdout)])
-        remade = [host.node.name for host in self.hosts if kept_number(host, self.seen) is None]
+        remade = [host.node.name for host in self.hosts.values() if kept_number(host, self.seen) is None]
         in_the_way = [drift.containers[name] for name in remade if name in drift.containers]
         reason = drift.reason("container") or ("a container is not in the state" if in_the_way else None)
         cleared = self.step("handover", after, reason, known, drifted=in_the_way)
@@ -117,14 +121,14 @@ class Group:
     def _contain(self, handover: pulumi.Resource) -> list[Container]:
         """Each worker depends on the head, so it is created after it and removed before it."""
         containers: list[Container] = []
-        for host in self.hosts:
+        for host in self.hosts.values():
             after = [handover, *(head.container for head in containers[:1])]
             containers.append(Container(host, self.plan, self.seen, self._parent, after))
         return containers
 
     def _stage(self, containers: list[Container]) -> list[ServeProcess]:
         processes: list[ServeProcess] = []
-        for host, container in zip(self.hosts, containers, strict=True):
+        for host, container in zip(self.hosts.values(), containers, strict=True):
             after = [processes[0].stage] if processes else [other.container for other in containers[1:]]
             processes.append(
                 ServeProcess(host, self.plan, container, self._secrets, self.seen.drift, self._parent, after)

@@ -27,7 +27,7 @@ def keep_hosts(state: State, labels: Collection[str], parent: pulumi.Resource) -
             if types[-2] in components and (name == label or name.startswith((f"{label}-", f"{label}+")))
         }
         removal: list[pulumi.Resource] = []
-        provider = None
+        provider: docker.Provider | None = None
         for name in sorted(children, key=lambda name: (name != f"{label}-removal", name != label)):
             *_, token, kind = children[name]
             uses = provider if kind.startswith("docker:") else None

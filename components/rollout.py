@@ -1,7 +1,5 @@
 """All groups of a stack: what is done for all while they serve, and then their changes, one at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import pulumi
@@ -93,23 +91,21 @@ class Rollout:
             after = [copied]
 
     def _try_out(self, group: Group, after: Resources) -> local.Command:
-        """The first group on a host changes its driver, for all of them."""
-        copied = self._has_files[group.plan.group]
-        for host in group.hosts:
-            if (name := host.node.name) not in self._drivers:
-                sharing = [one for one in self._active if any(node.name == name for node in one.plan.nodes)]
-                stops = rolling.request(self._stack, [one.plan for one in sharing])
-                drift = next(
-                    filter(None, (one.seen.drift.reason("driver", host=name) for one in sharing)), None
-                )
-                ready = list(dict.fromkeys([*(self._has_files[one.plan.group] for one in sharing), *after]))
-                self._drivers[name] = Driver(
-                    host, group.plan, stops, group.seen, drift, self._parent, ready
-                ).commands
-        drivers = [command for host in group.hosts for command in self._drivers[host.node.name]]
-        self._tried[group.plan.group] = group.try_out(drivers, [copied])
+        drivers = [command for node in group.plan.nodes for command in self._driver(node.name, after)]
+        self._tried[group.plan.group] = group.try_out(drivers, [self._has_files[group.plan.group]])
         return self._tried[group.plan.group]
 
+    def _driver(self, name: str, after: Resources) -> list[local.Command]:
+        """The first group on a host changes its driver, for all of them."""
+        if name not in self._drivers:
+            sharing = [group for group in self._active if name in group.hosts]
+            first, stops = sharing[0], rolling.request(self._stack, [group.plan for group in sharing])
+            ready = list(dict.fromkeys([*(self._has_files[group.plan.group] for group in sharing), *after]))
+            drift = _drift(sharing, "driver", host=name)
+            driver = Driver(first.hosts[name], first.plan, stops, first.seen, drift, self._parent, ready)
+            self._drivers[name] = driver.commands
+        return self._drivers[name]
 
-def _drift(groups: Sequence[Group], *parts: Part) -> str | None:
-    return next(filter(None, (group.seen.drift.reason(*parts) for group in groups)), None)
+
+def _drift(groups: Sequence[Group], *parts: Part, host: str | None = None) -> str | None:
+    return next(filter(None, (group.seen.drift.reason(*parts, host=host) for group in groups)), None)

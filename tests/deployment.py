@@ -87,6 +87,9 @@ class Deployment(deployment.Deployment):
     def cli(self, *arguments, **options):
         return self.lab.run(["vllm-cluster", *arguments, "--stack", self.stack], timeout=600, **options)
 
+    def status(self):
+        return json.loads(self.cli("status", "--json").stdout)
+
     def serves_again(self, starts):
         self.await_serving(starts)
         assert self.every_rank_answers()

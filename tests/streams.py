@@ -56,7 +56,7 @@ def streaming(cluster, clients=8, tokens=20):
     """Yields a list, which afterwards holds the outcome of each request that ended."""
     plan, outcomes = cluster.plan, []
     with tempfile.NamedTemporaryFile(dir=cluster.lab.project.parent) as file:
-        address, results = plan.origin.partition("//")[2], Path(file.name)
+        address, results = cluster.stack_plan.origin.partition("//")[2], Path(file.name)
         given = [address, plan.spec.model.served_name, cluster.api_key, file.name, clients, tokens]
         process = cluster.lab.popen(["python", "-c", _PROGRAM, json.dumps(given)], stdin=subprocess.DEVNULL)
         try:

@@ -113,7 +113,7 @@ def route_of(plan: Plan) -> Route:
 def keys_in_group(stack: StackPlan, plan: Plan, keys: Iterable[str]) -> dict[str, str]:
     """For those of the stack's keys that reach this group, the keys in its own spec."""
     places = {node.name: index for index, node in enumerate(plan.nodes)}
-    found = {}
+    found: dict[str, str] = {}
     for key in keys:
         if not (of_host := re.match(r"hosts\[(\d+)\](.*)", key)):
             is_own = (
