@@ -28,7 +28,7 @@ def keys_of_group(stack: Document, name: str, group: Group) -> Document:
     config["hosts"] = [_host(by_name[own.name], group, index) for index, own in enumerate(group.hosts)]
     if group.model:
         config |= {"model": group.model.model_dump(by_alias=True, exclude_defaults=True), "serve": {}}
-    config["container"] = merge_patch(config["container"], _with_removals(group.container))
+    config["container"] = merge_patch(config["container"], group.container)
     config["serve"] = merge_patch(config.get("serve", {}), _serve_patch(group.serve))
     if name != DEFAULT_GROUP and (cards := config["hosts"][0].get("devices")):
         config["serve"] = merge_patch(config["serve"], _moved_ports(config["serve"], group.serve, cards[0]))
@@ -46,17 +46,9 @@ def _host(host: Document, group: Group, index: int) -> Document:
     return dict(merge_patch(inherited, group.hosts[index].model_dump(by_alias=True, exclude_defaults=True)))
 
 
-def _with_removals(patch: object) -> object:
-    """Pulumi hands over a null as empty text."""
-    if isinstance(patch, Mapping):
-        return {str(key): _with_removals(value) for key, value in patch.items()}
-    return None if patch == "" else patch
-
-
-def _serve_patch(typed: Document) -> object:
+def _serve_patch(patch: Document) -> Document:
     """With its flags in the stack's spelling, so that each meets the one that it replaces."""
-    patch = _with_removals({key: value for key, value in typed.items() if value not in (None, "")})
-    if not isinstance(patch, dict) or not isinstance(args := patch.get("args"), dict):
+    if not isinstance(args := patch.get("args"), dict):
         return patch
     removed = normalise_flags({name: True for name in args if args[name] is None and "." not in name})
     given = {name: value for name, value in args.items() if value is not None or "." in name}
