@@ -53,8 +53,11 @@ class Rollout:
         last: list[local.Command] = []
         for turn in turns:
             for group in (self.groups[plan.group] for plan in turn):
-                tried = self._tried.get(group.plan.group) or self._try_out(group, last or after)
-                self.results[group.plan.group] = group.cut_over([tried, *(last or after)])
+                name, before = group.plan.group, last or after
+                ready = (
+                    [self._tried[name], *before] if name in self._tried else [self._try_out(group, before)]
+                )
+                self.results[name] = group.cut_over(ready)
             last = [self.results[plan.group] for plan in turn]
         for name, group in self.groups.items():
             if group.plan.paused and (paused := group.pause(last or after)):

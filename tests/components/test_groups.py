@@ -38,7 +38,7 @@ def waits_for(recorded, name):
 
 def state_after(recorded):
     return State(
-        {name: engine.in_clear(found.inputs) for name, found in recorded.custom.items()},
+        {name: engine.in_clear(found.inputs) | {"stdout": ""} for name, found in recorded.custom.items()},
         components={(found.kind, name): {} for (_, name), found in recorded.components.items()},
         types={name: found.urn.split("::")[2].split("$") for name, found in recorded.custom.items()},
     )
@@ -93,9 +93,7 @@ def test_cards_that_another_group_still_has_are_refused_with_the_way_to_move_the
     whole = stack_config("ascend")
     state = state_after(run(base=whole))
 
-    with pytest.raises(
-        RunError, match="worker's cards are still the group cluster's. Set `paused: true` on second"
-    ):
+    with pytest.raises(RunError, match=r"cards are still the group cluster.s. Set `paused: true` on second"):
         run(state=state)
     assert "cluster-endpoint" in run({"groups": {"second": {"paused": True}}}, state=state).custom
 

@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Sequence
 
 from .codec import unless_used
+from .files import File
+from .images import Request as ImageRequest
 from .target import Target
+
+# The parts of the router's folder that its containers mount. They can write only in the second.
+CONFIG, RUN = "config", "run"
+MOUNT = "/vllm-cluster"
+HAPROXY_CONFIG = f"{CONFIG}/haproxy.cfg"
+KEEPALIVED_CONFIG = f"{CONFIG}/keepalived.conf"
+WEIGHTS = f"{RUN}/weights.cfg"
+"""Carries drains over a reload. A container empties it when it starts, so none outlives a boot."""
+PROGRAM_LABEL = "vllm-cluster.program"
+HAPROXY, KEEPALIVED = "haproxy", "keepalived"
+STOP_SECONDS = 600
+"""What a router that is stopped gives its running requests."""
 
 
 @dataclass(frozen=True)
@@ -55,3 +69,112 @@ class Rolling:
     stops: list[Stop]
     optional: Sequence[str] = unless_used(())
     """The routers whose hosts may be down."""
+
+
+@dataclass(frozen=True)
+class TlsFiles:
+    cert_file: str
+    key_file: str
+
+
+@dataclass(frozen=True)
+class SharedAddress:
+    address: str
+    interface: str | None
+    hosts: list[str]
+    """The names of all routers' hosts, also of one that is down."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What every router of a stack is told."""
+
+    port: int
+    image: str
+    routes: list[Route]
+    balance: str = "least-connections"
+    tls: TlsFiles | None = unless_used(None)
+    shared: SharedAddress | None = unless_used(None)
+
+
+@dataclass(frozen=True)
+class Applied:
+    """All that a router's configs are made of."""
+
+    settings: Settings
+    keys: list[str] = field(default_factory=list)
+    pem: str = ""
+    peers: dict[str, str] = field(default_factory=dict)
+    """By host, its own address in the subnet of the shared one."""
+
+
+APPLIED = File("router.json", Applied)
+
+
+@dataclass(frozen=True)
+class RouteStatus:
+    state: str
+    """up, down or draining."""
+    requests: int
+    check: str = ""
+    """What the last health check found, in HAProxy's words."""
+
+
+@dataclass(frozen=True)
+class RouterStatus:
+    running: bool
+    holds_address: bool
+    groups: dict[str, RouteStatus]
+
+
+@dataclass(frozen=True)
+class SeenContainer:
+    id: str
+    name: str
+    fault: str | None
+
+
+@dataclass(frozen=True)
+class SeenRouter:
+    has_folder: bool
+    containers: list[SeenContainer]
+    config_fault: str | None
+    docker_error: str | None = None
+
+
+@dataclass(frozen=True)
+class PrepareRequest:
+    hosts: list[Target]
+    settings: Settings
+    images: dict[str, ImageRequest]
+    """By the stack key that names each."""
+    waive: list[str]
+
+
+@dataclass(frozen=True)
+class RouterHost(Target):
+    containers: list[str]
+    """The names of those that it is to run."""
+
+
+@dataclass(frozen=True)
+class ServeRequest:
+    hosts: list[RouterHost]
+    settings: Settings
+    heads: list[Replica]
+
+
+def container_name(cluster: str, program: str, number: int) -> str:
+    """A changed container gets the next number, and starts beside the old one."""
+    return f"{cluster}-{program}-{number}"
+
+
+def parts_of(container: str) -> tuple[str, int]:
+    """The program and the number in a container's name. The number is 0 if it was renamed by hand."""
+    rest, _, number = container.rpartition("-")
+    return rest.rpartition("-")[2], int(number) if number.isdecimal() else 0
+
+
+def socket_of(number: int | str) -> str:
+    """HAProxy's master socket."""
+    return f"{RUN}/{number}.sock"

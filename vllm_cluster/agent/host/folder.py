@@ -168,11 +168,11 @@ class Folder:
             os.lchown(path, owner.st_uid, owner.st_gid)
 
     @contextlib.contextmanager
-    def lock(self, name: str = "change") -> Iterator[int]:
+    def lock(self, name: str = "change", quiet: bool = False) -> Iterator[int]:
         """Held by each step that changes the host, since one from a cancelled `up` may still be running."""
         with contextlib.ExitStack() as holding:
             with self._inside(f"locks/{name}", make=True) as directory:
-                descriptor = holding.enter_context(locked(directory))
+                descriptor = holding.enter_context(locked(directory, quiet))
             yield descriptor
 
     def is_locked(self, name: str) -> bool:

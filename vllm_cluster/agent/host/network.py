@@ -8,6 +8,7 @@ import socket
 import struct
 
 _SIOCGIFCONF = 0x8912
+_SIOCGIFNETMASK = 0x891B
 _ENTRY_BYTES = 40
 _MAX_ENTRIES = 4096
 
@@ -22,3 +23,10 @@ def interfaces() -> dict[str, str]:
         socket.inet_ntoa(data[start + 20 : start + 24]): data[start : start + 16].split(b"\0")[0].decode()
         for start in range(0, len(data), _ENTRY_BYTES)
     }
+
+
+def netmask(interface: str, address: str) -> str:
+    """An interface may have several addresses, and the kernel picks the one that is named."""
+    request = struct.pack("16sH2x4s16x", interface.encode(), socket.AF_INET, socket.inet_aton(address))
+    with socket.socket() as probe:
+        return socket.inet_ntoa(fcntl.ioctl(probe, _SIOCGIFNETMASK, request)[20:24])

@@ -29,7 +29,9 @@ def observe(folder: Folder, wanted: Wanted) -> HostObservation:
             "agent": None if has_agent else "the agent is not on the host",
             "key": "the API key is not on the host" if lacks_key else None,
             "revision": _left_staged(folder, wanted),
-            "weights": weights_drift.read(Folder(wanted.weights_folder or folder), wanted.weights, wanted.adapters),
+            "weights": weights_drift.read(
+                Folder(wanted.weights_folder or folder), wanted.weights, wanted.adapters
+            ),
         }
     drift["driver"], drift["fabric"] = of_hardware.result()
     seen, status = of_docker.result(), of_supervisor.result()

@@ -1,0 +1,1 @@
+"""The router on a host: HAProxy, and keepalived for the shared address."""

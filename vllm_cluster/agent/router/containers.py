@@ -1,0 +1,50 @@
+"""The router's containers on this host."""
+
+from __future__ import annotations
+
+import os
+
+from ...contract.container import FOLDER_LABEL
+from ...contract.router import HAPROXY, KEEPALIVED, PROGRAM_LABEL, STOP_SECONDS, parts_of, socket_of
+from ..host import docker
+from ..host.folder import Folder
+from ..host.shell import run
+from ..host.text import quoted
+from ..report import progress
+from .master import Master
+
+
+def every(folder: Folder) -> list[docker.Inspected]:
+    return docker.containers(f"{FOLDER_LABEL}={folder}")
+
+
+def of_keepalived(folder: Folder) -> list[docker.Inspected]:
+    return [one for one in every(folder) if one.labels.get(PROGRAM_LABEL) == KEEPALIVED]
+
+
+def master_of(folder: Folder, name: str) -> Master:
+    return Master(folder, os.path.basename(socket_of(parts_of(name)[1])))
+
+
+def fault(folder: Folder, container: docker.Inspected) -> str | None:
+    """What keeps it from doing its work."""
+    program = container.labels.get(PROGRAM_LABEL)
+    if container.status != "running":
+        return f"the container of {program} is {container.status}"
+    if program == HAPROXY and not master_of(folder, container.name).description():
+        return "HAProxy does not answer on its socket"
+    return None
+
+
+def last_words(container: docker.Inspected) -> str:
+    return quoted(run(["docker", "logs", "--tail", "5", container.id]).text)
+
+
+def retire(folder: Folder, found: list[docker.Inspected]) -> None:
+    """Softly: HAProxy finishes its requests, and keepalived gives the address up."""
+    for one in found:
+        progress(f"stopping {one.name}")
+        docker.docker("stop", "-t", str(STOP_SECONDS), one.id, timeout=STOP_SECONDS + 60)
+        docker.remove([one])
+        if one.labels.get(PROGRAM_LABEL) == HAPROXY:
+            folder.remove(socket_of(parts_of(one.name)[1]))
