@@ -16,7 +16,7 @@ def test_they_heal_alone_and_share_one_driver_change(deploy):
     serve = {"parallel": {"tensor": 4, "data": 1}, "env": {"LAB_START_SECONDS": 0.3}}
     driver, waived = {"allow": ["install", "reboot"]}, {"waive": ["memory"]}
     cluster = deploy(
-        stack_config("ascend", hosts=hosts(1), groups=groups, serve=serve, driver=driver, checks=waived)
+        stack_config("ascend", hosts=hosts(1), serve=serve, driver=driver, checks=waived) | {"groups": groups}
     )
     cluster.up()
     urls = [group["url"] for _, group in sorted(cluster.outputs()["groups"].items())]
