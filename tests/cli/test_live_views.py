@@ -36,7 +36,7 @@ FAILED = GroupStatus(phase="down", last_error=Failure("2026-01-01T00:00:00Z", "t
 )
 def test_a_load_in_progress_has_not_stalled(monkeypatch, group, log, stalled):
     fleet = Fleet([FakeHost("head", {control.status: Status(group=group), of_run: log})])
-    monkeypatch.setattr(diagnose, "reachable", lambda plan: nullcontext((fleet, {})))
+    monkeypatch.setattr(diagnose, "reach", lambda hosts: nullcontext((fleet, {})))
 
     done = CliRunner().invoke(app, ["diagnose", *STACK], catch_exceptions=False)
 
@@ -44,7 +44,7 @@ def test_a_load_in_progress_has_not_stalled(monkeypatch, group, log, stalled):
 
 
 def with_head_alone(monkeypatch, answers, head=None, holds=()):
-    first, second = status.load_plan(STACK[1]).nodes
+    first, second = status.load_plan(STACK[1]).groups[0].nodes
     answers = answers | {running.read: Running(first.launch, head, holds, None)}
 
     def reach(hosts, _):
@@ -78,6 +78,7 @@ def test_the_fields_of_status_as_json(monkeypatch):
     shown = status_of(monkeypatch, Status("", NodeStatus(phase="running", revision="a"), group), cards)
 
     head, worker = shown.pop("nodes")
+    assert (list(shown.pop("groups")), shown.pop("routers")) == (["cluster"], [])
     assert all(shown.pop(key) for key in ("url", "model", "wanted_revision"))
     assert shown == {
         "phase": "serving",

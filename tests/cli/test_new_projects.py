@@ -47,7 +47,7 @@ def test_keys_may_have_the_projects_prefix_but_not_both(tmp_path):
 def test_init_writes_the_logins_that_ssh_used(tmp_path, monkeypatch):
     users = {"a": "ops", "b": "root"}
     facts = Inventory("nvidia", 8, ["vllm/vllm-openai:v0.18.0"])
-    fleet = Mock(**{"each.return_value": dict.fromkeys(users, facts)})
+    fleet = Mock(**{"each.return_value": dict.fromkeys(users, facts), "attempt.return_value": ({}, {})})
     monkeypatch.setattr(discovery, "connect", lambda targets: nullcontext(fleet))
     monkeypatch.setattr(discovery, "effective_config", lambda settings: {"user": users[settings.address]})
 

@@ -47,7 +47,7 @@ def test_the_only_cluster_is_found_whatever_the_programs_own_config(resources, t
 
     plan = load_plan("dev")
 
-    assert plan.cluster == cluster_id("own", "dev", "chat") and plan.head.launch.api_key
+    assert plan.cluster == cluster_id("own", "dev", "chat") and plan.groups[0].head.launch.api_key
 
 
 def test_one_of_several_is_chosen_by_name(resources):

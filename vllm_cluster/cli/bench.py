@@ -20,6 +20,7 @@ from .common import (
     notes,
     print_json,
 )
+from .groups import GroupOption, generating
 from .service import find_service
 
 _REQUESTS_PER_CLIENT = 4
@@ -28,6 +29,7 @@ _REQUESTS_PER_CLIENT = 4
 def bench(
     stack: StackOption = None,
     cluster: ClusterOption = None,
+    group: GroupOption = None,
     concurrency: Annotated[str, typer.Option(help="Numbers of simultaneous requests.")] = "1,4,16",
     input_tokens: Annotated[int, typer.Option(min=1, help="The length of each prompt.")] = 256,
     output_tokens: Annotated[int, typer.Option(min=1, help="The length of each answer.")] = 128,
@@ -35,7 +37,7 @@ def bench(
 ) -> None:
     """Measure first-token time and throughput, with vLLM's own benchmark where the image has it.
 
-    This loads the live service.
+    This loads one group of the live service, past any router.
 
     Example: vllm-cluster bench --stack ascend --concurrency 1,8,64
     """
@@ -44,7 +46,7 @@ def bench(
         raise bad_input(
             "--concurrency", f"`{concurrency}` is no list of numbers from 1 to 4096. Write 1,4,16."
         )
-    plan = load_plan(stack, cluster)
+    plan = generating(load_plan(stack, cluster), group)
     loads = [Workload(level, level * _REQUESTS_PER_CLIENT, input_tokens, output_tokens) for level in levels]
     with find_service(plan, stack, notes.print) as service:
         head, planned = service.head(), plan.head.container

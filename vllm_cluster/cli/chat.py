@@ -11,6 +11,7 @@ import typer
 from ..agent.service import endpoint
 from ..contract.status import Message
 from .common import ClusterOption, JsonOption, StackOption, load_plan, notes, print_json
+from .groups import GroupOption, generating
 from .service import find_service
 
 
@@ -18,6 +19,7 @@ def chat(
     message: Annotated[str | None, typer.Argument(help="One question. Without it, a conversation.")] = None,
     stack: StackOption = None,
     cluster: ClusterOption = None,
+    group: GroupOption = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest answer.")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -25,7 +27,7 @@ def chat(
 
     Example: vllm-cluster chat --stack lab "What is the capital of France?"
     """
-    plan = load_plan(stack, cluster)
+    plan = generating(load_plan(stack, cluster), group)
     pieces: list[str] = []
 
     def show(line: str) -> None:

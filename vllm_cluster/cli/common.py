@@ -3,26 +3,31 @@
 import codecs
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 from rich.console import Console
 
 from ..contract.codec import dumps
 from ..contract.service import ServiceHost
-from ..plan import Node, Plan, build_plan, cluster_id
+from ..contract.target import Target
+from ..plan import Plan, StackPlan, build_stack, cluster_id
 from ..plan.build import DEFAULT_NAME
 from ..plan.requests import service
-from ..remote import Fleet, Session, connect
+from ..remote import Fleet, Session
 from ..remote.logins import resolvable_logins, resolve_logins
 from .stacks import load_stack, stack_names
 
 console = Console(highlight=False)
 notes = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
 
-Reached = tuple[Fleet[ServiceHost], dict[str, str]]
+BRIEF_LOGIN_SECONDS = 4
+"""For a paused group's host, which may well be down."""
+
+T = TypeVar("T", bound=Target)
+Reached = tuple[Fleet[T], dict[str, str]]
 """The hosts that answer, and why each of the others does not."""
 
 StackOption = Annotated[
@@ -44,7 +49,7 @@ HostOption = Annotated[
 ]
 
 
-def load_plan(stack: str | Path | None, cluster: str | None = None, offline: bool = False) -> Plan:
+def load_plan(stack: str | Path | None, cluster: str | None = None, offline: bool = False) -> StackPlan:
     found = load_stack(stack, cluster)
     if found.warning:
         notes.print(f"warning: {found.warning}")
@@ -54,23 +59,11 @@ def load_plan(stack: str | Path | None, cluster: str | None = None, offline: boo
     if problems:
         notes.print("Such hosts are shown as the stack has them, so `up` may differ from this plan.")
     identifier = cluster_id(found.project, found.stack, found.cluster or DEFAULT_NAME)
-    return build_plan(found.spec, identifier, logins, api_key="apiKey" in found.secrets)
+    return build_stack(found.spec, identifier, logins, api_key="apiKey" in found.secrets)
 
 
-def node_called(plan: Plan, name: str | None) -> Node:
-    for node in plan.nodes:
-        if name in (None, node.name):
-            return node
-    names = ", ".join(node.name for node in plan.nodes)
-    raise bad_input("--host", f"the stack has no host `{name}`. Name one of {names}.")
-
-
-def targets(plan: Plan, host: str | None = None) -> list[ServiceHost]:
-    return list(map(service.host, plan.nodes if host is None else [node_called(plan, host)]))
-
-
-def connected(plan: Plan, host: str | None = None) -> AbstractContextManager[Fleet[ServiceHost]]:
-    return connect(targets(plan, host), notes.print, role="alone")
+def targets(plan: Plan) -> list[ServiceHost]:
+    return list(map(service.host, plan.nodes))
 
 
 def print_json(value: object, indent: int | None = 2) -> None:
@@ -84,12 +77,11 @@ def bad_input(what: object, problem: str) -> typer.Exit:
     return typer.Exit(2)
 
 
-def reachable(plan: Plan, host: str | None = None) -> AbstractContextManager[Reached]:
-    return reach(targets(plan, host))
-
-
 @contextmanager
-def reach(hosts: list[ServiceHost], on_progress: Callable[[str], None] | None = None) -> Iterator[Reached]:
+def reach(
+    hosts: list[T], on_progress: Callable[[str], None] | None = None, seconds: float | None = None
+) -> Iterator[Reached[T]]:
+    """`seconds` shortens the wait for a login."""
     with closing(Fleet(Session(target, on_progress, "alone") for target in hosts)) as fleet:
-        opened, failures = fleet.attempt(Session.open)
+        opened, failures = fleet.attempt(lambda host: host.open(seconds) if seconds else host.open())
         yield Fleet(opened.values()), {name: str(failure) for name, failure in failures.items()}

@@ -10,10 +10,11 @@ import typer
 from .. import diagnosis
 from ..agent.service import control
 from ..diagnosis import Diagnosis
-from ..plan import Plan
+from ..plan import Plan, StackPlan
 from ..spec.text import encoding_of
 from ..steps.activation import logs_of_run
-from .common import ClusterOption, JsonOption, StackOption, bad_input, load_plan, notes, print_json, reachable
+from .common import ClusterOption, JsonOption, StackOption, bad_input, load_plan, notes, print_json, reach
+from .groups import GroupOption, labelled, side_by_side, to_look_at
 from .support_bundle import write_bundle
 
 
@@ -21,6 +22,7 @@ def diagnose(
     logfile: Annotated[Path | None, typer.Argument(help="Any vLLM log, or - for stdin.")] = None,
     stack: StackOption = None,
     cluster: ClusterOption = None,
+    group: GroupOption = None,
     as_json: JsonOption = False,
     bundle: Annotated[
         bool, typer.Option("--bundle", help="Also write a redacted archive for support.")
@@ -32,18 +34,19 @@ def diagnose(
 
     Example: vllm-cluster diagnose service.log
     """
-    if logfile and bundle:
-        raise bad_input("--bundle", "it collects from a stack's hosts. Leave out the log file.")
-    plan = None if logfile else load_plan(stack, cluster)
-    found, unreachable = _from_hosts(plan) if plan else (_from_file(logfile or Path("-")), {})
+    if logfile and (bundle or group):
+        option = "--bundle" if bundle else "--group"
+        raise bad_input(option, "it collects from a stack's hosts. Leave out the log file.")
+    planned = None if logfile else load_plan(stack, cluster)
+    found, unreachable = _from_groups(planned, group) if planned else (_from_file(logfile or Path("-")), {})
     for problem in unreachable.values():
         notes.print(problem)
     if as_json:
         print_json(found.to_json())
     else:
         print(found.render())
-    if plan and bundle:
-        written = write_bundle(plan, found.render())
+    if planned and bundle:
+        written = write_bundle(planned, group, found.render())
         notes.print(
             f"Wrote {written}. Secrets and logged requests are left out; addresses and paths are not."
         )
@@ -60,13 +63,23 @@ def _from_file(path: Path) -> Diagnosis:
         raise bad_input(path, f"cannot be read ({error.strerror}). Check the path.") from None
 
 
-def _from_hosts(plan: Plan) -> tuple[Diagnosis, dict[str, str]]:
+def _from_groups(stack: StackPlan, group: str | None) -> tuple[Diagnosis, dict[str, str]]:
+    """Groups fail apart, so each is judged by its own logs."""
+    results = side_by_side(lambda plan: _from_hosts(stack, plan), to_look_at(stack, group))
+    findings = tuple(finding for found, _ in results for finding in found.findings)
+    excerpt = "\n".join(found.excerpt for found, _ in results if found.excerpt)
+    return Diagnosis(findings, excerpt), {name: why for _, lost in results for name, why in lost.items()}
+
+
+def _from_hosts(stack: StackPlan, plan: Plan) -> tuple[Diagnosis, dict[str, str]]:
     """The last start that failed, or else the latest."""
-    with reachable(plan) as (fleet, unreachable):
-        run, status = None, None if plan.head.name in unreachable else fleet.head.call(control.status)
+    hosts = [labelled(stack, plan, node) for node in plan.nodes]
+    with reach(hosts) as (fleet, unreachable):
+        run, status = None, None if hosts[0].name in unreachable else fleet.head.call(control.status)
         if status and (group := status.group) and (error := group.last_error):
             rolled_back = group.outcome and not group.outcome.served
             if group.phase != "serving" or rolled_back:
-                notes.print(f"The last error, at {error.time[:19]}Z: {error.reason}")
+                whose = "" if stack.is_plain else f" of {plan.group}"
+                notes.print(f"The last error{whose}, at {error.time[:19]}Z: {error.reason}")
                 run = error.run
         return diagnosis.diagnose(logs_of_run(fleet, run), ended=run is not None), unreachable

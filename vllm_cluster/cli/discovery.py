@@ -7,13 +7,17 @@ from typing import TypeVar
 import yaml
 
 from ..agent.host import inventory
+from ..agent.preflight import model as model_folder
+from ..agent.weights import inspect
 from ..contract.cards import Inventory
+from ..contract.preflight import ModelFolder
 from ..contract.target import Ssh, Target
 from ..importer.hosts import host_name
-from ..remote import HostError, connect
+from ..remote import Fleet, HostError, connect
 from ..remote.ssh import effective_config
 from ..spec import PROJECT
 from .common import bad_input
+from .first_layout import layout_for
 
 T = TypeVar("T")
 
@@ -24,6 +28,7 @@ def stack_from_hosts(addresses: list[str], user: str | None, image: str | None, 
             raise bad_input("--hosts", f"`{address}` is not an address. Write A,B, and the login in --user.")
     with connect([Target(at, Ssh(at, user), folder="") for at in addresses]) as fleet:
         found = fleet.each(lambda host: host.call(inventory.read))
+        weights = _whole_copy(fleet, model)
     platform = _same_everywhere("platform", {at: found[at].platform for at in found}, "of one kind")
     cards = _same_everywhere("cards", {at: found[at].cards for at in found}, "with as many cards each")
     # The hosts' state folder depends on the login, so it must not vary with who runs Pulumi.
@@ -32,20 +37,28 @@ def stack_from_hosts(addresses: list[str], user: str | None, image: str | None, 
         {"name": host_name(index), "address": at} | ({} if own == users[0] else {"ssh": {"user": own}})
         for index, (at, own) in enumerate(zip(addresses, users, strict=True))
     ]
+    device_mib = min(host.device_mib for host in found.values())
+    note, layout = layout_for(list(map(host_name, range(len(hosts)))), cards or 1, device_mib, weights)
     sections: dict[str, object] = {
         "platform": platform,
         "ssh": {"user": users[0]},
         "hosts": hosts,
         "container": {"image": image or _only_image(found.values())},
         "model": {"path": model},
-        "serve": {"parallel": {"tensor": cards or 1, "data": len(addresses)}},
+        **layout,
     }
     config = {f"{PROJECT}:{key}": value for key, value in sections.items() if value}
-    note = "# One data-parallel rank on each host. "
-    note += "For a model that needs all hosts, change `data` to `pipeline`.\n"
-    return note + yaml.safe_dump(
+    return "".join(f"# {line}\n" for line in note) + yaml.safe_dump(
         {"config": config}, sort_keys=False, default_flow_style=None, allow_unicode=True
     )
+
+
+def _whole_copy(fleet: Fleet[Target], path: str) -> ModelFolder | None:
+    """Half a download would make the model look smaller than it is."""
+    copies, _ = fleet.attempt(
+        lambda host: None if host.call(inspect.problems, path) else host.call(model_folder.read, path, {})
+    )
+    return next(filter(None, copies.values()), None)
 
 
 def _same_everywhere(what: str, by_host: dict[str, T], needed: str) -> T:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..remote.destroy_script import without_hosts
-from ..spec import SpecError
+from ..spec import ClusterSpec, SpecError
 from .common import ClusterOption, JsonOption, StackOption, bad_input, notes, print_json
 from .stacks import find_stack_file, load_stack, name_for_pulumi
 from .state import Exported, name_in, pulumi
@@ -30,9 +30,16 @@ def forget(
     name = name_for_pulumi(stack)
     exported = pulumi(file.parent, "stack", "export", "--stack", name)
     state = json.loads(exported)
-    dropped = drop_host(state["deployment"], host, _identities(stack, cluster), cluster)
+    spec = _spec(stack, cluster)
+    current = [f"-{one.name}-{one.address}" for one in spec.hosts] if spec else []
+    dropped = drop_host(state["deployment"], host, current, cluster)
     if not dropped:
         raise bad_input(host, f"the state of the stack {name} has no such host. Check the name.")
+    if spec and (own := [name for name, one in spec.groups.items() if host in [at.name for at in one.hosts]]):
+        notes.print(
+            f"If {host} will come back, it need not be forgotten: "
+            f"set `paused: true` on the group {' and '.join(own)}, and run `pulumi up`."
+        )
     if not yes:
         typer.confirm(f"Forget the {len(dropped)} resources of {host}?", abort=True, err=True)
     backup = file.with_name(f"{name.rpartition('/')[2]}-{time.strftime('%Y%m%d-%H%M%S')}.backup.json")
@@ -41,22 +48,32 @@ def forget(
     pulumi(file.parent, "stack", "import", "--stack", name, stdin=json.dumps(state))
     if as_json:
         print_json({"backup": str(backup), "forgotten": dropped})
+    is_plain = not (spec and (spec.groups or spec.router))
+    places = "hosts" if is_plain else "hosts, groups and router.hosts"
     notes.print(
         f"Forgot {host}. `pulumi stack import --file {backup.name}` undoes that.\n"
-        f"Next, run `pulumi destroy`, or take {host} out of hosts, adjust serve.parallel and run `pulumi up`."
+        f"Next, run `pulumi destroy`, or take {host} out of {places}, "
+        "adjust serve.parallel and run `pulumi up`."
     )
 
 
 def drop_host(deployment: Exported, host: str, current: list[str], cluster: str | None = None) -> list[str]:
     """Removes the host's resources and all references to them. Returns their URNs."""
     resources = deployment.get("resources", [])
-    # All components of one host have the name of its Host.
+    by_urn = {resource["urn"]: resource for resource in resources}
+
+    def cluster_of(resource: Exported) -> str:
+        parent = resource.get("parent", "")
+        is_router = by_urn.get(parent, {}).get("type") == "vllm-cluster:index:Router"
+        return name_in(by_urn[parent].get("parent", "") if is_router else parent)
+
+    # It has a Host in each group and among the routers, and all its components there have that one's name.
     roots = {
         (resource.get("parent"), name_in(resource["urn"]))
         for resource in resources
         if resource["type"] == "vllm-cluster:index:Host"
         and resource.get("outputs", {}).get("host") == host
-        and cluster in (None, name_in(resource.get("parent", "")))
+        and cluster in (None, cluster_of(resource))
     }
     # After a change of address the state holds the host twice, and the dead one is not in the stack file.
     roots = {root for root in roots if not root[1].endswith(tuple(current))} or roots
@@ -84,8 +101,8 @@ def _drop_from_destroy_check(deployment: Exported, roots: set[tuple[str, str]]) 
                 values["stdin"] = without_hosts(values["stdin"], gone)
 
 
-def _identities(stack: str | None, cluster: str | None) -> list[str]:
+def _spec(stack: str | None, cluster: str | None) -> ClusterSpec | None:
     try:
-        return [f"-{host.name}-{host.address}" for host in load_stack(stack, cluster).spec.hosts]
+        return load_stack(stack, cluster).spec
     except SpecError:
-        return []
+        return None

@@ -1,228 +1,77 @@
 """`vllm-cluster status`."""
 
 import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated
 
 import typer
-from rich import box
 from rich.console import Group, RenderableType
 from rich.live import Live
-from rich.table import Table
-from rich.text import Text
 
-from ..agent import accelerators
-from ..agent.host import memory
-from ..agent.service import endpoint, running
-from ..contract.cards import Card
-from ..contract.codec import SnakeCase
-from ..contract.status import Failure, GroupStatus, Load, NodeStatus, Status
-from ..diagnosis import Diagnosis, diagnose
-from ..plan import Plan
-from ..remote import HostError
-from ..steps.activation import PROMPTS_ARE_LOGGED, logs_of_run
+from ..plan import Plan, StackPlan
+from . import group_status, router_status
 from .common import ClusterOption, JsonOption, StackOption, console, load_plan, print_json
-from .service import ServiceNode, access, find_service
-
-_RATE_SECONDS = 1
-_COLOURS = {
-    "serving": "green",
-    "running": "green",
-    "down": "red",
-    "unreachable": "red",
-    "absent": "red",
-    "silent": "red",
-}
-_NO_SUPERVISOR = Status(node=NodeStatus(phase="absent", detail="no supervisor runs: `pulumi up`"))
+from .group_status import View
+from .groups import GroupOption, all_or_named, side_by_side
+from .router_status import Routers
 
 
 @dataclass(frozen=True)
-class Memory(SnakeCase):
-    total_mib: int
-    free_mib: int
-
-
-@dataclass
-class NodeView:
-    name: str
-    role: str
-    phase: str
-    detail: str
-    revision: str | None = None
-    devices: list[Card] = field(default_factory=list)
-    memory: Memory | None = None
-
-
-@dataclass
-class View:
-    """What `--json` prints. All of it but `wanted_revision` is about what runs."""
-
-    url: str
-    model: str
-    phase: str
-    detail: str
-    revision: str | None
-    wanted_revision: str
-    restarts: int
-    last_error: Failure | None
-    load: Load | None
-    diagnosis: Diagnosis | None
-    nodes: list[NodeView]
-    logs_prompts_unasked: bool
-    needs_api_key: bool | None
-    rolled_back: bool
-    notes: list[str]
-    """Where the stack file differs from what runs, and what else is amiss."""
+class _State:
+    groups: dict[str, View]
+    routers: Routers
 
 
 def status(
     stack: StackOption = None,
     cluster: ClusterOption = None,
+    group: GroupOption = None,
     as_json: JsonOption = False,
     watch: Annotated[
         bool, typer.Option("--watch", "-w", help="Keep it up to date. With --json: one object a line.")
     ] = False,
 ) -> None:
-    """Show the service that runs, and each node. Exits 1 unless it is serving.
+    """Show what runs: each group, node and router. Exits 1 unless all serve that are not paused.
 
     Example: vllm-cluster status --stack ascend --watch
     """
-    plan = load_plan(stack, cluster)
+    planned = load_plan(stack, cluster)
+    plans = all_or_named(planned, group)
     with Live(console=console, auto_refresh=False, redirect_stdout=False, transient=as_json) as live:
         while True:
-            state = gather(plan, stack)
+            state = _gather(planned, plans, stack)
             if as_json:
-                diagnosis = state.diagnosis and state.diagnosis.to_json()
-                print_json(vars(state) | {"diagnosis": diagnosis}, indent=None if watch else 2)
+                print_json(_as_json(state), indent=None if watch else 2)
             else:
-                live.update(render(state), refresh=True)
+                live.update(_render(planned, state), refresh=True)
             if not watch:
                 break
             time.sleep(2)
-    raise typer.Exit(0 if state.phase == "serving" else 1)
+    serving = all(plan.paused or state.groups[plan.group].phase == "serving" for plan in plans)
+    raise typer.Exit(0 if serving and state.routers.work else 1)
 
 
-def gather(plan: Plan, stack: str | None) -> View:
-    with find_service(plan, stack) as service:
-        nodes = service.nodes
-        with ThreadPoolExecutor(len(nodes)) as pool:
-            seen = list(pool.map(lambda node: _read(node, node is nodes[0], plan), nodes))
-        head, views = seen[0], [reading.node for reading in seen]
-        group = head.group or GroupStatus(phase=head.node.phase)
-        failed_run = group.last_error and group.phase != "serving" and group.last_error.run
-        held = [view.phase for view in views if view.phase in ("stopped", "held")]
-        return View(
-            url=service.url,
-            model=service.model,
-            phase=group.phase if group.serving or not held else min(held),
-            detail=group.detail,
-            revision=group.active,
-            wanted_revision=plan.revision,
-            restarts=group.restarts,
-            last_error=group.last_error,
-            load=head.load,
-            diagnosis=diagnose(logs_of_run(service.fleet, failed_run)) if failed_run else None,
-            nodes=views,
-            logs_prompts_unasked=head.logs_prompts_unasked,
-            needs_api_key=service.needs_key,
-            rolled_back=service.rolled_back,
-            notes=[*service.differences(), *(note for reading in seen for note in reading.notes)],
-        )
+def _gather(planned: StackPlan, plans: list[Plan], stack: str | None) -> _State:
+    with ThreadPoolExecutor(1) as pool:
+        routers = pool.submit(router_status.gather, planned)
+        views = side_by_side(lambda plan: group_status.gather(plan, stack), plans)
+    return _State({plan.group: view for plan, view in zip(plans, views, strict=True)}, routers.result())
 
 
-@dataclass
-class _Reading:
-    node: NodeView
-    group: GroupStatus | None = None
-    load: Load | None = None
-    logs_prompts_unasked: bool = False
-    notes: list[str] = field(default_factory=list)
+def _as_json(state: _State) -> dict[str, object]:
+    first = next(iter(state.groups.values()))
+    return first.to_json() | {
+        "url": state.routers.url or first.url,
+        "notes": [*first.notes, *state.routers.notes],
+        "groups": {name: view.to_json() for name, view in state.groups.items()},
+        "routers": state.routers.views,
+    }
 
 
-def _read(node: ServiceNode, is_head: bool, plan: Plan) -> _Reading:
-    role, host, status = "head" if is_head else "worker", node.session, node.running.status or _NO_SUPERVISOR
-    if host is None:
-        return _Reading(NodeView(node.name, role, "unreachable", node.problem))
-    view = NodeView(node.name, role, *_state_of(status, node.running.holds), status.node.revision)
-    reading = _Reading(view, status.group)
-    planned = (one.launch for one in plan.nodes if one.name == node.name)
-    # A broken driver must not hide the rest.
-    with suppress(HostError):
-        if launch := node.running.launch or next(planned, None):
-            cards = host.call(accelerators.read_cards, launch.platform)
-            view.devices = [card for card in cards.devices if card.id in launch.cards]
-    try:
-        mib = host.call(memory.read)
-        view.memory = Memory(mib["MemTotal"], mib["MemAvailable"])
-        if not status.silence and (problem := host.call(running.disk_problem)):
-            reading.notes.append(f"{node.name}: {problem}.")
-        if status.silence and is_head and node.running.launch:
-            word = "answers" if host.call(running.answers) else "does not answer"
-            reading.notes.append(f"The engine {word} at /health.")
-        if status.serving:
-            reading.load = host.call(endpoint.load, _RATE_SECONDS)
-            reading.logs_prompts_unasked = host.call(endpoint.logs_prompts_unasked)
-    except HostError as failure:
-        return _Reading(NodeView(node.name, role, "unreachable", str(failure)))
-    return reading
-
-
-def _state_of(status: Status, holds: list[str]) -> tuple[str, str]:
-    """A node's phase and detail."""
-    if status.silence:
-        return status.node.phase, status.silence
-    changes = " and ".join(reason for reason in holds if reason != "stop")
-    if changes:
-        return "held", f"held down by an unfinished {changes} change. Run `pulumi up` to finish that."
-    return "stopped" if status.node.held else status.node.phase, status.node.detail
-
-
-def render(state: View) -> RenderableType:
-    serving = state.phase == "serving"
-    parts: list[RenderableType] = [Text.assemble(_phase(state), f"  {state.model} at {state.url}")]
-    if state.needs_api_key is not None:
-        parts.append(Text(access(state.needs_api_key)))
-    if state.detail:
-        parts.append(Text(state.detail))
-    if load := state.load:
-        requests = f"{load.running} running, {load.waiting} waiting"
-        parts.append(Text(f"{requests}, {load.tokens_per_second:g} tokens/s"))
-    table = Table("Node", "Role", "Phase", "Revision", "Cards (GiB)", "Host (GiB)", box=box.SIMPLE_HEAD)
-    for node in state.nodes:
-        used = _used(node.devices), _used([node.memory] if node.memory else [])
-        table.add_row(node.name, node.role, _phase(node), node.revision or "", *used)
-    parts.append(table)
-    parts += [
-        Text(_detail(node))
-        for node in state.nodes
-        if node.detail and not (serving and node.phase == "running")
-    ]
-    return Group(*parts, *map(Text, _troubles(state)))
-
-
-def _detail(node: NodeView) -> str:
-    return f"{node.name}: {node.detail.removeprefix(node.name + ': ')}"
-
-
-def _troubles(state: View) -> list[str]:
-    lines = [f"Restarts: {state.restarts}", *state.notes]
-    if state.logs_prompts_unasked:
-        lines.append(PROMPTS_ARE_LOGGED)
-    if error := state.last_error:
-        lines.append(f"Last error, {error.time[:19]}Z: {error.reason}")
-    if diagnosis := state.diagnosis:
-        lines += [f"{found.cause}\n  Fix: {found.fix}" for found in diagnosis.findings]
-        lines.append(diagnosis.excerpt)
-    return lines
-
-
-def _phase(part: View | NodeView) -> Text:
-    return Text(part.phase, f"bold {_COLOURS.get(part.phase, 'yellow')}")
-
-
-def _used(memories: Sequence[Card | Memory]) -> str:
-    total, free = sum(one.total_mib for one in memories), sum(one.free_mib for one in memories)
-    return f"{(total - free) / 1024:.0f} / {total / 1024:.0f}" if memories else ""
+def _render(planned: StackPlan, state: _State) -> RenderableType:
+    parts = [router_status.render(state.routers)] if planned.routers else []
+    for name, view in state.groups.items():
+        title = "" if planned.is_plain else f"Group {name}: "
+        parts += ["", group_status.render(view, title)] if parts else [group_status.render(view, title)]
+    return Group(*parts)

@@ -62,3 +62,5 @@ class Inventory:
     platform: str
     cards: int
     images: list[str]
+    device_mib: int = 0
+    """The memory of its smallest card, or its own if it has none."""

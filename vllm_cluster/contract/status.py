@@ -233,3 +233,10 @@ def launch_of(revision: str) -> File[Launch]:
 def resolved_of(revision: str) -> File[dict[str, str]]:
     """The values of its variables that are `<auto>`."""
     return File(f"{REVISIONS}/{revision}/resolved.json", Dict[str, str])
+
+
+@dataclass(frozen=True)
+class ContainerLogs:
+    lines: list[str]
+    positions: dict[str, str]
+    """By each container's id, the time up to which it has been read."""

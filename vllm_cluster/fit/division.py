@@ -31,6 +31,10 @@ def tensor_sizes(shape: Shape, settings: Settings, block: int) -> list[int]:
     return [size for size in sizes if not any(_faults(shape, replace(settings, tensor=size), block))]
 
 
+def has_experts(config: ModelConfig) -> bool:
+    return any(value and ("expert" in key or "moe" in key) for key, value in config.items())
+
+
 def _faults(shape: Shape, settings: Settings, block: int) -> Iterator[tuple[str, str]]:
     tensor = settings.tensor
     if shape.heads % tensor:
@@ -64,7 +68,7 @@ def _expert_findings(
     if not settings.expert_parallel:
         return
     ranks = settings.tensor * settings.data
-    if not any(value and ("expert" in key or "moe" in key) for key, value in config.items()):
+    if not has_experts(config):
         advice = "Remove enable-expert-parallel from serve.args."
         yield Finding("experts", f"the model has no experts to spread. {advice}")
     elif shape.experts % ranks and not flags.get("enable-eplb"):

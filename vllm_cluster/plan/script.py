@@ -15,8 +15,15 @@ _HEADER = """\
 # <auto> stands for what each host finds out itself: its NIC and its RDMA adapters."""
 
 
-def script_for(plan: Plan) -> str:
-    return "\n\n".join([_HEADER, *map(_on_host, plan.nodes)])
+def script_for(*plans: Plan) -> str:
+    parts = [_HEADER]
+    for plan in plans:
+        if plan.paused:
+            parts.append(f"# The group {plan.group} is paused.")
+        else:
+            parts += [f"# The group {plan.group}"] if len(plans) > 1 else []
+            parts += map(_on_host, plan.nodes)
+    return "\n\n".join(parts)
 
 
 def wrapped(argv: list[str]) -> str:

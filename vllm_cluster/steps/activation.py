@@ -11,6 +11,7 @@ from ..agent.service import containers, control, endpoint, running, switch
 from ..contract.launch import Launch
 from ..contract.service import ServiceHost
 from ..contract.status import GroupStatus, Outcome, Status
+from ..contract.target import Target
 from ..diagnosis import diagnose
 from ..remote import Fleet, HostError, Session
 from ..remote.ssh import effective_config
@@ -83,7 +84,7 @@ def logs_of_run(fleet: Fleet[ServiceHost], run: str | None = None) -> dict[str, 
     return logs
 
 
-def on_our_clock(host: Session[ServiceHost], log: str) -> str:
+def on_our_clock(host: Session[Target], log: str) -> str:
     if abs(host.clock_ahead) < 2:
         return log
     ahead = timedelta(seconds=host.clock_ahead)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from ...contract.cards import Inventory
 from .. import accelerators
-from . import docker
+from . import docker, memory
 
 
 def read() -> Inventory:
     platform = accelerators.recognise()
     names = docker.docker("images", "--format", "{{.Repository}}:{{.Tag}}").split()
     images = [name for name in names if "<none>" not in name]
-    return Inventory(platform, len(accelerators.read_cards(platform).devices), images)
+    cards = accelerators.read_cards(platform).devices
+    device_mib = min(card.total_mib for card in cards) if cards else memory.read()["MemTotal"]
+    return Inventory(platform, len(cards), images, device_mib)
