@@ -100,7 +100,8 @@ def phases(shown):
 
 
 @pytest.mark.parametrize(
-    "command", ["plan", "check", "status", "logs", "diagnose", "chat", "shell", "bench", "restart", "stop", "start"]
+    "command",
+    ["plan", "check", "status", "logs", "diagnose", "chat", "shell", "bench", "restart", "stop", "start"],
 )
 def test_an_unknown_group_is_bad_input(site, command):
     done = site.run(command, "--group", "third")
@@ -119,7 +120,10 @@ def test_plan_has_every_group_and_router(site):
     shown = json.loads(site.run("plan", "--json", edit=PAUSED).stdout)
     text, script = site.run("plan").stdout, site.run("plan", "--script", edit=PAUSED).stdout
 
-    assert [(node["group"], node["name"]) for node in shown["nodes"]] == [("cluster", "head"), ("second", "worker")]
+    assert [(node["group"], node["name"]) for node in shown["nodes"]] == [
+        ("cluster", "head"),
+        ("second", "worker"),
+    ]
     assert [group["paused"] for group in shown["groups"].values()] == [False, True]
     assert (shown["url"], len(shown["routers"])) == ("http://192.0.2.11:8080/v1", 2)
     assert "worker (router) at 192.0.2.12:8080" in text and "Group second" in text
@@ -130,7 +134,9 @@ def test_the_memory_of_each_group_is_judged_by_its_own_flags(site, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(LLAMA_8B))
     asked = ["plan", "--json", "--model-config", str(tmp_path), "--device-gib", "24"]
 
-    tight = site.run(*asked, edit={"groups": {"second": {"serve": {"args": {"gpu-memory-utilization": 0.3}}}}})
+    tight = site.run(
+        *asked, edit={"groups": {"second": {"serve": {"args": {"gpu-memory-utilization": 0.3}}}}}
+    )
     mixed = site.run(*asked, edit={"groups": {"embed": EMBED}})
 
     shown = json.loads(tight.stdout)
@@ -238,7 +244,9 @@ def events(site, monkeypatch):
         if fleet.head.call(of_run) == "bad":
             raise HostError("The service did not come up.")
 
-    monkeypatch.setattr(power, "taken_out", lambda one, *a, **k: taken_out(one, *a, **k) if one else nullcontext())
+    monkeypatch.setattr(
+        power, "taken_out", lambda one, *a, **k: taken_out(one, *a, **k) if one else nullcontext()
+    )
     monkeypatch.setattr(power.activation, "activate", activate)
     return events
 

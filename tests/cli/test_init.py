@@ -82,6 +82,16 @@ def test_the_tensor_size_divides_the_models_heads(init):
     assert shapes(init(2, SMALL)) == [(1, 4, 1, 2)] * 2
 
 
+@pytest.mark.parametrize(
+    ("architecture", "task"),
+    [("Qwen2ForCausalLM", "generate"), ("Qwen2Model", "embed"), ("Qwen2ForSequenceClassification", "rerank")],
+)
+def test_the_task_is_read_from_the_models_files(init, architecture, task):
+    folder = ModelFolder(QWEN_7B | {"architectures": [architecture]}, None, [], SMALL.weight_bytes, [])
+
+    assert init(1, folder).spec.model.task == task
+
+
 def test_a_model_that_fits_nowhere_is_spread_over_all_hosts_with_a_note(init, tmp_path):
     assert shapes(init(2, R1, gib=24)) == [(2, 8, 2, 1)]
     assert "may not fit" in (tmp_path / "Pulumi.main.yaml").read_text()

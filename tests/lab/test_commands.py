@@ -114,7 +114,14 @@ def test_init_looks_at_the_hosts(cluster):
     spec = load_stack_file(cluster.lab.project / "new/Pulumi.main.yaml").spec
 
     assert (spec.platform, spec.container.image) == ("ascend", CONFIG["container"]["image"])
-    assert (spec.serve.parallel.tensor, spec.serve.parallel.data) == (8, 2)
+    assert spec.serve.parallel.world == 8
+    assert (list(spec.groups), spec.router.hosts) == (["cluster", "replica2"], ["head", "worker"])
+
+
+def test_check_advises_groups_for_these_ranks(cluster):
+    [found] = as_json(cluster, "check")["findings"]
+
+    assert (found["check"], found["level"]) == ("tied-ranks", "warning")
 
 
 def test_shell_has_the_engines_environment_also_when_all_is_down(cluster):

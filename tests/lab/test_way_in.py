@@ -25,7 +25,8 @@ def c(cluster):
 
 
 def findings(c):
-    return json.loads(c.cli("check", "--json").stdout)["findings"]
+    found = json.loads(c.cli("check", "--json").stdout)["findings"]
+    return [one for one in found if one["check"] != "tied-ranks"]
 
 
 def the_finding(c, host, check, level):

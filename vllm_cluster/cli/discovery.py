@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import yaml
 
+from ..agent.engine.tasks import recognise
 from ..agent.host import inventory
 from ..agent.preflight import model as model_folder
 from ..agent.weights import inspect
@@ -44,7 +45,7 @@ def stack_from_hosts(addresses: list[str], user: str | None, image: str | None, 
         "ssh": {"user": users[0]},
         "hosts": hosts,
         "container": {"image": image or _only_image(found.values())},
-        "model": {"path": model},
+        "model": {"path": model} | _task_of(weights),
         **layout,
     }
     config = {f"{PROJECT}:{key}": value for key, value in sections.items() if value}
@@ -59,6 +60,11 @@ def _whole_copy(fleet: Fleet[Target], path: str) -> ModelFolder | None:
         lambda host: None if host.call(inspect.problems, path) else host.call(model_folder.read, path, {})
     )
     return next(filter(None, copies.values()), None)
+
+
+def _task_of(weights: ModelFolder | None) -> dict[str, str]:
+    found = recognise(weights.config or {}, weights.pools, {}) if weights else None
+    return {"task": found.task} if found and found.task in ("embed", "rerank") else {}
 
 
 def _same_everywhere(what: str, by_host: dict[str, T], needed: str) -> T:

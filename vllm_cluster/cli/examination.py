@@ -12,6 +12,7 @@ from ..contract.known_faults import Request
 from ..plan import Plan, StackPlan
 from ..plan.requests.checks import request
 from ..plan.requests.known_faults import request as known_faults_request
+from ..plan.sharing import by_weights
 from ..remote import Fleet, Session
 from ..steps import known_faults
 from ..steps.checks import examine
@@ -74,14 +75,15 @@ def _examine(stack: StackPlan, plan: Plan) -> Result:
         lost = {found.host for found in findings if found.check == "ssh"}
         early = _ahead_of_up(stack, plan, Fleet(host for host in fleet if host.name not in lost))
     findings += with_waivers((one for found in early.values() for one in found or []), asked.waive)
-    ids = [one for one in ids_for(plan.spec.platform, len(plan.nodes) > 1) if early.get(one, []) is not None]
+    known = ids_for(plan.spec.platform, asked.hosts[0].spans_hosts)
+    ids = [one for one in known if early.get(one, []) is not None]
     return result_of(findings, ids, skipped)
 
 
 def _ahead_of_up(stack: StackPlan, plan: Plan, fleet: Fleet[Host]) -> dict[str, list[Finding] | None]:
     """None for what cannot be known yet. The weights may come from any group that has the same model."""
     own, names = known_faults_request(plan), {node.name for node in plan.nodes}
-    sharing = [other for other in stack.active if other.spec.model.path == plan.spec.model.path]
+    sharing = next(plans for plans in by_weights(stack.active) if plan in plans)
     weights = {node.name: node.weights for other in (*sharing, plan) for node in other.nodes}
     wide = _with_sources(own, list(map(known_faults_request, sharing)))
     early = {
@@ -99,11 +101,13 @@ def _ahead_of_up(stack: StackPlan, plan: Plan, fleet: Fleet[Host]) -> dict[str, 
 
 
 def _with_sources(own: Request, sharing: list[Request]) -> Request:
-    if not own.model_sources:
-        return own
     decisive = [one for one in sharing if one.from_host] or sharing
+    adapters = {
+        adapter: {name: path for one in decisive for name, path in one.adapter_sources[adapter].items()}
+        for adapter in own.adapter_sources
+    }
     sources = {name: path for one in decisive for name, path in one.model_sources.items()}
-    return replace(own, model_sources=sources, from_host=decisive[0].from_host)
+    return replace(own, model_sources=sources, adapter_sources=adapters, from_host=decisive[0].from_host)
 
 
 def _named(group: str, results: dict[str, Result]) -> Iterator[Finding]:

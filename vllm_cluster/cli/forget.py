@@ -60,20 +60,14 @@ def forget(
 def drop_host(deployment: Exported, host: str, current: list[str], cluster: str | None = None) -> list[str]:
     """Removes the host's resources and all references to them. Returns their URNs."""
     resources = deployment.get("resources", [])
-    by_urn = {resource["urn"]: resource for resource in resources}
-
-    def cluster_of(resource: Exported) -> str:
-        parent = resource.get("parent", "")
-        is_router = by_urn.get(parent, {}).get("type") == "vllm-cluster:index:Router"
-        return name_in(by_urn[parent].get("parent", "") if is_router else parent)
-
     # It has a Host in each group and among the routers, and all its components there have that one's name.
+    # The Router has the name of its Cluster.
     roots = {
         (resource.get("parent"), name_in(resource["urn"]))
         for resource in resources
         if resource["type"] == "vllm-cluster:index:Host"
         and resource.get("outputs", {}).get("host") == host
-        and cluster in (None, cluster_of(resource))
+        and cluster in (None, name_in(resource.get("parent", "")))
     }
     # After a change of address the state holds the host twice, and the dead one is not in the stack file.
     roots = {root for root in roots if not root[1].endswith(tuple(current))} or roots

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...contract.container import FOLDER_LABEL
 from ...contract.status import ContainerLogs
 from ..engine.logs import timestamp
 from ..report import Refusal
@@ -15,7 +16,7 @@ _STAMP = len("2026-01-01T00:00:00.000000")
 
 def after(folder: Folder, positions: dict[str, str], lines: int) -> ContainerLogs:
     """`positions` are those of the last answer. A container that has none gives its last `lines`."""
-    found = docker.cluster_containers(folder.path.name)
+    found = docker.containers(f"{FOLDER_LABEL}={folder}")
     if not found and not positions:
         raise Refusal("it has no container here. Run `pulumi up`.")
     printed, reached = [], dict(positions)
