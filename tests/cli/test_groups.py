@@ -272,4 +272,4 @@ def test_a_dead_host_stops_all_unless_its_group_is_left_out(site, events, comman
     site.dead.add("worker")
 
     assert "--group" in str(site.run(command).exception) and events == []
-    assert json.loads(site.run(command, "--json", edit=PAUSED).stdout)["groups"] == ["cluster"]
+    assert site.run(command, edit=PAUSED).exit_code == site.run(command, "--group", "cluster").exit_code == 0

@@ -88,7 +88,7 @@ def stop(
         with taken_out(at_routers, groups[0].say, wait_for_replicas=False, put_back=False):
             changes = {reason for holds in _each(groups, _stop) for reason in holds} - {"stop"}
     if as_json:
-        print_json({"phase": "stopped", "groups": [one.plan.group for one in groups]})
+        print_json({"phase": "stopped"})
     elif changes:
         print(f"Stopped. The {' and '.join(sorted(changes))} change is still unfinished: run `pulumi up`.")
     else:
@@ -137,7 +137,7 @@ def _report_serving(groups: list[_Group], as_json: bool) -> None:
         for line in (serving, access(bool(service.needs_key)), *service.differences()):
             print(group.prefix + line, file=sys.stderr if as_json else sys.stdout)
     if as_json:
-        print_json({"phase": "serving", "groups": [group.plan.group for group in groups]})
+        print_json({"phase": "serving"})
 
 
 def _each(groups: list[_Group], work: Callable[[_Group], R]) -> list[R]:
