@@ -11,7 +11,7 @@ from pulumi.runtime import mocks, settings
 from vllm_cluster.agent.service import observation, switch
 from vllm_cluster.contract.findings import Finding
 from vllm_cluster.contract.service import HostObservation, ObservedHost
-from vllm_cluster.plan import Node, Plan
+from vllm_cluster.plan import Place, Plan
 from vllm_cluster.plan.requests import known_faults, service
 from vllm_cluster.remote import Fleet, HostError, Session, ssh
 from vllm_cluster.remote.identity import Identity, identity_of, require_live_agent
@@ -73,7 +73,7 @@ def observe(plan: Plan, unknown: Sequence[str], state: State) -> Observation:
     return seen
 
 
-def _was_strict(state: State, node: Node) -> bool | None:
+def _was_strict(state: State, node: Place) -> bool | None:
     for name, provider in state.by_name.items():
         if name.endswith(f"-{node.identity}") and "sshOpts" in provider:
             return "StrictHostKeyChecking=yes" in str(provider["sshOpts"])

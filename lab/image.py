@@ -42,6 +42,16 @@ def build(archive: Path, name: str, platform: str, engine: str, variant: str = "
     return archive
 
 
+def build_plain(archive: Path, name: str, variant: str = "") -> Path:
+    """An image without an engine, such as a router's. It has the host's HAProxy and keepalived."""
+    with tempfile.TemporaryDirectory() as temporary:
+        root = Path(temporary)
+        _write_skeleton(root, "cpu")
+        disk.write(root, "etc/lab-image", name + variant)
+        _write_archive(archive, name, _layer(root), {"PATH": SYSTEM_PATH})
+    return archive
+
+
 def _version_in(name: str) -> str | None:
     tag = re.search(r":v?(\d+\.\d+\.\d+(?:rc\d+)?)[^/]*$", name)
     return tag[1] if tag else versions.NEWEST if name.endswith(":latest") else None

@@ -21,7 +21,7 @@ class Order:
     index: int
     driver: str | None
     weights: bool
-    image: Path | None
+    images: list[Path]
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,15 @@ def install_and_boot(host: Host, order: Order, stack: Stack, engine: str, profil
     disk.install(host.disk, host.name, host.addresses[0], public_key, ssh["user"], int(ssh["port"]))
     systems.install(host.disk, profiles.system)
     hardware.install(host.disk, stack.platform, profiles.hardware, order.index, order.driver)
-    if order.weights and (model_path := stack.model_path(order.entry)):
+    for model_path in stack.model_paths(order.entry) if order.weights else []:
         _install_weights(host.disk / model_path.lstrip("/"), model_path, engine)
     host.boot()
     if stack.mount_sources:
         host.run(
             ["sh", "-c", 'for path; do [ -e "$path" ] || mkdir -p "$path"; done', "sh", *stack.mount_sources]
         )
-    if order.image:
-        load_image(host, order.image)
+    for archive in order.images:
+        load_image(host, archive)
 
 
 def load_image(host: Host, archive: Path) -> None:
@@ -76,6 +76,8 @@ def load_image(host: Host, archive: Path) -> None:
 
 def _install_weights(destination: Path, model_path: str, engine: str) -> None:
     if engine == "real":
-        shutil.copytree(REAL_MODEL, destination, ignore=shutil.ignore_patterns(".cache"))
+        named = REAL_MODEL.with_name(destination.name)
+        source = named if named.is_dir() else REAL_MODEL
+        shutil.copytree(source, destination, ignore=shutil.ignore_patterns(".cache"))
     else:
         models.install(destination, model_path)

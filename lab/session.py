@@ -16,7 +16,7 @@ from lab.controller import Controller
 from lab.errors import LabError
 from lab.host import Host
 from lab.paths import REAL_MODEL
-from lab.stack import Stack
+from lab.stack import Stack, router_images
 
 MAX_HOSTS = 32
 OWN_FILES = ["controller", "hosts", "project", "bin", "images", "standins", "pulumi-home"]
@@ -63,20 +63,22 @@ class Lab:
         stack = Stack.read(stack_file)
         _claim(directory, stack, engine, provision.Profiles.choose(profiles, stack))
         lab = cls(directory)
-        orders = [
-            provision.Order(
-                entry,
-                index,
-                driver=(driver or {}).get(entry["name"], stack.driver),
-                weights=weights_on is None or entry["name"] in weights_on,
-                image=lab.image_tar if images_on is None or entry["name"] in images_on else None,
-            )
-            for index, entry in enumerate(stack.hosts)
-        ]
         try:
             lab.controller.start(detach)
             project.copy(lab.project, stack)
             lab.build_image()
+            orders = [
+                provision.Order(
+                    entry,
+                    index,
+                    driver=(driver or {}).get(entry["name"], stack.driver),
+                    weights=weights_on is None or entry["name"] in weights_on,
+                    images=lab._archives_for(entry)
+                    if images_on is None or entry["name"] in images_on
+                    else [],
+                )
+                for index, entry in enumerate(stack.hosts)
+            ]
             with ThreadPoolExecutor() as pool:
                 selection = pool.submit(lab._select_stack) if pulumi else None
                 lab._make_hosts(orders)
@@ -133,8 +135,8 @@ class Lab:
     ) -> None:
         """Boot one more host. `entry` takes a stack host's other keys, such as clusterAddress."""
         entry |= {"name": name, "address": address}
-        archive = self.image_tar if image else None
-        self._make_hosts([provision.Order(entry, len(self.hosts), self._stack.driver, weights, archive)])
+        archives = self._archives_for(entry) if image else []
+        self._make_hosts([provision.Order(entry, len(self.hosts), self._stack.driver, weights, archives)])
 
     def add_address(self, host: str, address: str) -> None:
         self._refuse_taken(host, address)
@@ -143,10 +145,26 @@ class Lab:
 
     def build_image(self, name: str | None = None, variant: str = "") -> Path:
         """An archive for `load_image`. Another `variant` gives another image id under the same name."""
-        filename = re.sub(r"\W", "-", f"image{name or ''}{variant}") + ".tar"
-        self.image_tar.parent.mkdir(exist_ok=True)
-        archive = self.image_tar.with_name(filename)
+        archive = self._archive(f"image{name or ''}{variant}")
         return image.build(archive, name or self._stack.image, self._stack.platform, self.engine, variant)
+
+    def build_router_image(self, name: str, variant: str = "") -> Path:
+        """As `build_image`, for HAProxy or keepalived."""
+        return image.build_plain(self._archive(f"router{name}{variant}"), name, variant)
+
+    def load_router_images(self, router: dict[str, Any]) -> None:
+        """For a `router` section that the stack did not have at `up`."""
+        for archive in map(self.build_router_image, router_images(router)):
+            for host in router["hosts"]:
+                self.load_image(host, archive)
+
+    def _archives_for(self, entry: dict[str, Any]) -> list[Path]:
+        of_groups = map(self.build_image, self._stack.group_images(entry))
+        return [self.image_tar, *of_groups, *map(self.build_router_image, self._stack.router_images(entry))]
+
+    def _archive(self, name: str) -> Path:
+        self.image_tar.parent.mkdir(exist_ok=True)
+        return self.image_tar.with_name(re.sub(r"\W", "-", name) + ".tar")
 
     def load_image(self, host: str, archive: Path) -> None:
         provision.load_image(self.host(host), archive)

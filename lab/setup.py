@@ -30,6 +30,8 @@ DEBIAN_PACKAGES = {
     "e2fsprogs": "sbin/mkfs.ext4",
     "tcsh": "bin/tcsh",
     "tinyproxy-bin": "bin/tinyproxy",
+    "haproxy": "sbin/haproxy",
+    "keepalived": "sbin/keepalived",
 }
 CONDA_PULUMI = "3.125.0"
 VLLM_VERSION = "0.32.0"
@@ -78,6 +80,8 @@ def _install_debian_packages() -> None:
     daemons = {
         "openssh-server": ["ssh.service", "ssh.socket"],
         "docker-registry": ["docker-registry.service"],
+        "haproxy": ["haproxy.service"],
+        "keepalived": ["keepalived.service"],
     }
     run("apt-get", "update", "-qq")
     run("apt-get", "install", "-qq", *missing, DEBIAN_FRONTEND="noninteractive")

@@ -8,6 +8,7 @@ import yaml
 
 from lab.errors import LabError
 from lab.paths import CHECKOUT
+from vllm_cluster.spec.router import Router
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,13 @@ class Stack:
         return str(self._get("container", {}).get("image", "vllm-cluster-lab:cpu"))
 
     @property
+    def groups(self) -> list[dict[str, Any]]:
+        return list(self._get("groups", {}).values())
+
+    @property
     def mount_sources(self) -> list[str]:
-        return [str(mount).split(":")[0] for mount in self._get("container", {}).get("mounts", [])]
+        containers = [self._get("container", {}), *(group.get("container") or {} for group in self.groups)]
+        return [str(mount).split(":")[0] for one in containers for mount in one.get("mounts") or []]
 
     @property
     def driver(self) -> str:
@@ -63,6 +69,36 @@ class Stack:
     def ssh(self, host: dict[str, Any]) -> dict[str, Any]:
         return {"user": "root", "port": 22, **self._get("ssh", {}), **host.get("ssh", {})}
 
-    def model_path(self, host: dict[str, Any]) -> str | None:
-        path: str | None = host.get("modelPath") or self._get("model", {}).get("path")
-        return path
+    def model_paths(self, host: dict[str, Any]) -> list[str]:
+        """Those of its groups. A host that is in none has the top level's."""
+        top = host.get("modelPath") or self._get("model", {}).get("path")
+        paths = [
+            own.get("modelPath") or (group.get("model") or {}).get("path") or top
+            for group, own in self._groups_on(host)
+        ]
+        return list(dict.fromkeys(filter(None, paths or [top])))
+
+    def group_images(self, host: dict[str, Any]) -> list[str]:
+        """Those that its groups name in place of the top level's."""
+        images = [(group.get("container") or {}).get("image") for group, _ in self._groups_on(host)]
+        return [image for image in dict.fromkeys(images) if image not in (None, self.image)]
+
+    def router_images(self, host: dict[str, Any]) -> list[str]:
+        router = self._get("router", {})
+        return router_images(router) if host["name"] in _listed(router.get("hosts")) else []
+
+    def _groups_on(self, host: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+        """Each with its own entry for that host."""
+        entries = [(group, own) for group in self.groups for own in _listed(group.get("hosts"))]
+        named = [(group, own if isinstance(own, dict) else {"name": own}) for group, own in entries]
+        return [(group, own) for group, own in named if own.get("name") == host["name"]]
+
+
+def router_images(router: dict[str, Any]) -> list[str]:
+    defaults = Router(hosts=["any"])
+    haproxy, keepalived = router.get("image"), router.get("keepalivedImage")
+    return [haproxy or defaults.image, *([keepalived or defaults.keepalived_image] * ("address" in router))]
+
+
+def _listed(hosts: Any) -> list[Any]:
+    return hosts if isinstance(hosts, list) else [hosts] if hosts else []

@@ -18,6 +18,7 @@ _COMPUTED = {
     "shmSize",
     "ipcMode",
     "logDriver",
+    "stopSignal",
     "stopTimeout",
     "init",
 }

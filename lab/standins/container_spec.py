@@ -11,6 +11,7 @@ SHAPE: Properties = {
     **dict.fromkeys(("privileged", "mustRun"), bool),
     **{key: [str] for key in ("entrypoints", "command", "envs")},
     "init": (False,),
+    "stopSignal": str,
     "restart": ("no", "on-failure", "always", "unless-stopped"),
     "labels": [{"label": str, "value": str}],
     "mounts": [{"type": ("bind",), "source": str, "target": str, "readOnly": bool}],
@@ -34,6 +35,7 @@ def create_request(inputs: Properties) -> Properties:
         "Labels": {item["label"]: item["value"] for item in inputs.get("labels", [])},
         "User": inputs.get("user"),
         "WorkingDir": inputs.get("workingDir"),
+        "StopSignal": inputs.get("stopSignal"),
         "StopTimeout": inputs.get("stopTimeout") or None,
         "HostConfig": _host_config(inputs),
     }

@@ -20,11 +20,13 @@ from ..images import room
 from ..service import claims
 from . import files
 
+_NOT_INSTALLED = "Docker is not installed. Install Docker Engine from the host's packages."
+
 
 def check(folder: Folder, host: Host, accelerator: Accelerator) -> Iterator[Finding]:
     result = run(["docker", "info", "--format", "{{json .}}"])
     if result.status == NOT_FOUND:
-        yield Finding("docker", "Docker is not installed. Install Docker Engine from the host's packages.")
+        yield Finding("docker", _NOT_INSTALLED)
         return
     try:
         info = json.loads(result.stdout or "{}")
@@ -38,6 +40,14 @@ def check(folder: Folder, host: Host, accelerator: Accelerator) -> Iterator[Find
     yield from _check_containerd_space(room.containerd_folder(info), host.cluster)
     yield from _check_claims(folder, Claim(host.cards, list(host.ports.values())))
     yield from accelerator.check_docker(host, info.get("CgroupDriver"))
+
+
+def unusable() -> str | None:
+    """For a host that runs no engine, and so asks nothing more of Docker."""
+    result = run(["docker", "ps", "--quiet"])
+    if result.status == NOT_FOUND:
+        return _NOT_INSTALLED
+    return None if result.ok else _why_unreachable(result.stderr)
 
 
 def check_version(version: str, accelerator: Accelerator, privileged: bool) -> Iterator[Finding]:

@@ -24,7 +24,7 @@ def check(folder: Folder, host: Host, holders: Holders, facts: Facts) -> Iterato
     listening = parse_listeners(text_of("/proc/net/tcp") + "\n" + text_of("/proc/net/tcp6"))
     claimed = (folder.load(CLAIM) or Claim()).ports if holders.own else []
     for key, port in host.ports.items():
-        holder = _stranger(port, listening[port], holders, port in claimed) if port in listening else None
+        holder = stranger(port, listening[port], holders, port in claimed) if port in listening else None
         # A port that a service has, or may open at any moment, must not be borrowed for a probe.
         idle = port not in listening and port not in claimed
         if holder:
@@ -53,7 +53,7 @@ def parse_listeners(table: str) -> dict[int, str]:
     return {int(row[1].split(":")[1], 16): row[9] for row in rows if row[3:4] == [_LISTEN]}
 
 
-def _stranger(port: int, inode: str, holders: Holders, claimed: bool) -> str | None:
+def stranger(port: int, inode: str, holders: Holders, claimed: bool) -> str | None:
     for container in holders.running:
         if port in container.published_ports:
             return None if container in holders.friendly else f"the container {container.name}"

@@ -1,0 +1,94 @@
+"""The routers in front of a stack's groups: one URL, on HAProxy."""
+
+from collections.abc import Mapping, Sequence
+
+import pulumi
+from pulumi_command import local
+
+from vllm_cluster.plan import Place, StackPlan
+from vllm_cluster.plan import router as plan
+from vllm_cluster.plan.digest import digest
+from vllm_cluster.plan.stack import ROUTER, with_group
+from vllm_cluster.steps.images import TOKEN
+from vllm_cluster.steps.router_config import KEYS
+
+from .base import Component, Resources
+from .host import Host
+from .inputs import Secret, Secrets
+from .removal import DestroyCheck
+from .router_container import RouterContainer
+from .router_observation import RouterObservation
+from .step import step_command
+
+
+class Router(Component):
+    def __init__(
+        self, name: str, stack: StackPlan, seen: RouterObservation, secrets: Secrets, parent: pulumi.Resource
+    ) -> None:
+        """`name` is the cluster's."""
+        super().__init__("vllm-cluster:index:Router", name, parent, [])
+        self._label, self._stack, self._seen, self._secrets = with_group(name, ROUTER), stack, seen, secrets
+        self._places = [place for place in stack.routers if place.name not in seen.absent]
+
+    def prepare(self, after: Resources) -> list[pulumi.Resource]:
+        """Checks the hosts, brings the images and tries the config. Nothing that serves is changed."""
+        stack, seen = self._stack, self._seen
+        self._hosts = [
+            Host(self._label, stack.router_cluster, place, seen, self, after) for place in self._places
+        ]
+        request = plan.prepare_request(stack, self._places)
+        logs_in = any(image.registry_user for image in request.images.values())
+        token = {TOKEN: self._secrets.registry_token if logs_in else None}
+        folders = [host.folder for host in self._hosts]
+        self._prepared = self._step("router_prepare", request, folders, secrets=token)
+        return [self._prepared]
+
+    def finish(self, after: Resources) -> local.Command:
+        """Gives the routers every group's route. Returns once they all answer."""
+        stack = self._stack
+        planned = {
+            host: [
+                RouterContainer(host, stack.router_cluster, one, self._seen) for one in plan.programs(stack)
+            ]
+            for host in self._hosts
+        }
+        names = {host.node.name: [one.name for one in containers] for host, containers in planned.items()}
+        request = plan.serve_request(stack, names)
+        # A rolling update edits the routes itself, and may have been for a change that was taken back since.
+        changed = _summary("the groups", [one.stdout for one in after if isinstance(one, local.Command)])
+        keys = {KEYS: self._secrets.accepted_keys}
+        configured = self._step("router_config", request, [self._prepared, *after], changed, keys)
+        made = [one for host in planned for one in self._contain(host, planned[host], configured)]
+        follows = _summary("the routers", [configured.stdout, *(one.id for one in made)])
+        verified = self._step("router_verify", request, made, follows)
+        # What Pulumi deletes afterwards would take our own lease for another operator's.
+        verified.urn.apply(lambda _: self._seen.end_lease())
+        DestroyCheck(self._label, stack.router_cluster, stack.routers, self._seen, self, [verified])
+        self.register_outputs({})
+        return verified
+
+    def _contain(
+        self, host: Host[Place], containers: list[RouterContainer], configured: pulumi.Resource
+    ) -> list[pulumi.CustomResource]:
+        component = Component("vllm-cluster:index:RouterContainers", host.label, self, [configured])
+        made: list[pulumi.CustomResource] = []
+        for container in containers:
+            made.append(container.make(component, made[-1:]))
+        component.register_outputs({})
+        return made
+
+    def _step(
+        self,
+        step: str,
+        request: object,
+        after: Resources,
+        follows: pulumi.Input[str] | None = None,
+        secrets: Mapping[str, Secret] | None = None,
+    ) -> local.Command:
+        options = self.child(pulumi.ResourceOptions(depends_on=list(after)))
+        drift = self._seen.drift.reason()
+        return step_command(self._label, step, request, self._seen, options, drift, follows, secrets)
+
+
+def _summary(what: str, outputs: Sequence[pulumi.Output[str]]) -> pulumi.Output[str] | None:
+    return pulumi.Output.all(*outputs).apply(lambda values: f"{what} {digest(values)}") if outputs else None

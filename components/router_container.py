@@ -1,0 +1,86 @@
+"""A router's containers on one host. A changed or faulty one is a new resource, made beside the old."""
+
+import re
+
+import pulumi
+import pulumi_docker as docker
+
+from vllm_cluster.contract.container import CLUSTER_LABEL, DIGEST_LABEL, FOLDER_LABEL
+from vllm_cluster.contract.router import PROGRAM_LABEL, STOP_SECONDS, container_name, parts_of
+from vllm_cluster.plan import Place
+from vllm_cluster.plan.digest import digest
+from vllm_cluster.plan.router import Program
+
+from .base import Component, Resources
+from .host import Host
+from .router_observation import RouterObservation
+
+
+class RouterContainer:
+    """Its name is settled before it is made, since the step that comes first must know it."""
+
+    def __init__(self, host: Host[Place], cluster: str, program: Program, seen: RouterObservation) -> None:
+        self._host, self._cluster, self._program = host, cluster, program
+        self._digest = digest([program, host.node.folder])
+        self._number = self._choose_number(seen)
+        self.name = container_name(cluster, program.name, self._number)
+
+    def make(self, component: Component, after: Resources) -> docker.Container:
+        host, program = self._host, self._program
+        labels = {
+            CLUSTER_LABEL: self._cluster,
+            FOLDER_LABEL: host.node.folder,
+            PROGRAM_LABEL: program.name,
+            DIGEST_LABEL: self._digest,
+        }
+        options = pulumi.ResourceOptions(
+            provider=host.docker,
+            # So that it is stopped softly before the host is cleaned.
+            depends_on=[host.folder, *after],
+            delete_before_replace=True,
+            replace_on_changes=["#initerror"],
+        )
+        return docker.Container(
+            f"{host.label}-{program.name}-{self._number}",
+            name=self.name,
+            image=program.image,
+            entrypoints=["sh", "-c"],
+            command=[program.script, str(self._number)],
+            user="0",
+            labels=[docker.ContainerLabelArgs(label=label, value=value) for label, value in labels.items()],
+            mounts=[
+                docker.ContainerMountArgs(
+                    type="bind", source=mount.source, target=mount.target, read_only=mount.read_only
+                )
+                for mount in program.mounts(host.node)
+            ],
+            network_mode="host",
+            capabilities=docker.ContainerCapabilitiesArgs(adds=list(program.capabilities))
+            if program.capabilities
+            else None,
+            restart="unless-stopped",
+            stop_signal=program.stop_signal,
+            destroy_grace_seconds=STOP_SECONDS,
+            opts=component.child(options),
+        )
+
+    def _choose_number(self, seen: RouterObservation) -> int:
+        """That of a sound container in the state, or else one that neither the state nor the host has."""
+        pattern = re.compile(rf"{re.escape(self._host.label)}-{self._program.name}-(\d+)")
+        in_state = {
+            int(found[1]): outputs
+            for name, outputs in seen.state.by_name.items()
+            if (found := pattern.fullmatch(name))
+        }
+        router = seen.routers.get(self._host.node.name)
+        on_host = router.containers if router and not router.docker_error else None
+        sound = [(one.id, one.name) for one in on_host or [] if not one.fault]
+        fitting = [
+            number
+            for number, outputs in in_state.items()
+            if {"label": DIGEST_LABEL, "value": self._digest} in outputs.get("labels", [])
+            and (on_host is None or (outputs.get("id"), outputs.get("name")) in sound)
+        ]
+        named = [parts_of(one.name) for one in on_host or []]
+        taken = [*in_state, *(number for program, number in named if program == self._program.name)]
+        return max(fitting, default=max(taken, default=0) + 1)
