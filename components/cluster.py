@@ -30,8 +30,10 @@ from .inputs import Inputs, Secret, Secrets
 from .looking import Observer, observe_groups
 from .observation import Observation, is_mocked
 from .rollout import Rollout
+from .router import Router
+from .router_observation import RouterObservation, observe_routers
 
-_Looked = tuple[StackPlan, dict[str, Observation], Observation]
+_Looked = tuple[StackPlan, dict[str, Observation], RouterObservation]
 """The plan, what was seen of each group, and what was seen of the routers."""
 
 
@@ -97,14 +99,15 @@ class Cluster(pulumi.ComponentResource):
             logins = {} if is_mocked() else logins_for(self._label, spec, asked)
             stack = build_stack(spec, identifier, logins, api_key=self._inputs.secrets.api_key is not None)
             seen = observe_groups(self._label, stack, unknown, self._observer)
-            refuse_held_cards(self._label, stack, seen[stack.groups[0].group].state)
+            state = seen[stack.groups[0].group].state
+            refuse_held_cards(self._label, stack, state)
             # What the cluster waits for may yet bring the model or the package that is missing.
             if self._comes_first:
                 known_faults.refuse([fault for one in seen.values() for fault in one.faults])
-            return stack, seen, Observation()
+            return stack, seen, observe_routers(stack, unknown, state)
 
     def _deploy(
-        self, stack: StackPlan, seen: dict[str, Observation], routers: Observation
+        self, stack: StackPlan, seen: dict[str, Observation], routers: RouterObservation
     ) -> pulumi.Output[bool]:
         """The result resolves once the service has answered, or is false if it did not."""
         name, inputs = self._label, self._inputs
@@ -114,7 +117,10 @@ class Cluster(pulumi.ComponentResource):
 
         rollout = Rollout(name, stack, seen, inputs.secrets, self)
         prepared = rollout.prepare(running.new_driver(stack), after=inputs.sources)
+        router = Router(name, stack, routers, inputs.secrets, self) if stack.routers else None
+        prepared = [*prepared, *(router.prepare(after=inputs.sources) if router else [])]
         done = rollout.cut_over(running.turns(stack), after=prepared)
+        done = [*done, router.finish(after=done)] if router else done
         rollout.finish(after=done)
 
         answered = pulumi.Output.all(*map(_succeeded, done)).apply(all)

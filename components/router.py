@@ -15,6 +15,7 @@ from vllm_cluster.steps.router_config import KEYS
 from .base import Component, Resources
 from .host import Host
 from .inputs import Secret, Secrets
+from .paused import keep_hosts
 from .removal import DestroyCheck
 from .router_container import RouterContainer
 from .router_observation import RouterObservation
@@ -36,6 +37,8 @@ class Router(Component):
         self._hosts = [
             Host(self._label, stack.router_cluster, place, seen, self, after) for place in self._places
         ]
+        absent = [f"{self._label}-{place.identity}" for place in stack.routers if place.name in seen.absent]
+        self._kept = keep_hosts(seen.state, absent, self)
         request = plan.prepare_request(stack, self._places)
         logs_in = any(image.registry_user for image in request.images.values())
         token = {TOKEN: self._secrets.registry_token if logs_in else None}
@@ -61,9 +64,9 @@ class Router(Component):
         made = [one for host in planned for one in self._contain(host, planned[host], configured)]
         follows = _summary("the routers", [configured.stdout, *(one.id for one in made)])
         verified = self._step("router_verify", request, made, follows)
-        # What Pulumi deletes afterwards would take our own lease for another operator's.
-        verified.urn.apply(lambda _: self._seen.end_lease())
-        DestroyCheck(self._label, stack.router_cluster, stack.routers, self._seen, self, [verified])
+        DestroyCheck(
+            self._label, stack.router_cluster, stack.routers, self._seen, self, [verified, *self._kept]
+        )
         self.register_outputs({})
         return verified
 

@@ -21,7 +21,7 @@ from vllm_cluster.remote.lease import hold_lease
 from .engine_watch import when_engine_is_gone
 from .failures import Failures
 from .observation import Observation, _require_plain_environment, _was_strict, is_mocked
-from .state import State, read_state
+from .state import State
 
 _SHORT_LOGIN_SECONDS = 8
 _OBSERVE_SECONDS = 60
@@ -35,10 +35,10 @@ class RouterObservation(Observation):
     """The hosts that may be down, and are."""
 
 
-def observe_routers(stack: StackPlan, unknown: Sequence[str]) -> RouterObservation:
-    if is_mocked():
+def observe_routers(stack: StackPlan, unknown: Sequence[str], state: State) -> RouterObservation:
+    if is_mocked() or not stack.routers:
         return RouterObservation()
-    seen = RouterObservation(state=read_state(), is_preview=pulumi.runtime.is_dry_run())
+    seen = RouterObservation(state=state, is_preview=pulumi.runtime.is_dry_run())
     seen.ssh_options = {
         place.name: ssh.stored_options(place.ssh, _was_strict(seen.state, place))
         for place in stack.routers
