@@ -135,6 +135,7 @@ class ServeArgs(TypedDict, total=False):
     ports: PortsArgs
     timeouts: TimeoutsArgs
     restartBudget: int
+    metricsPort: int
 
 
 class GroupHostArgs(TypedDict, total=False):

@@ -28,6 +28,7 @@ class Settings:
     waived: list[str] = field(default_factory=list)
     timeouts: Timeouts = Timeouts()
     restart_budget: int = 1
+    metrics_port: int | None = unless_used(None)
 
 
 @dataclass(frozen=True)

@@ -118,11 +118,11 @@ def adapters_are_consistent(model: Model, args: Flags) -> Iterator[Fault]:
         yield Fault("serve.args.enable-lora", "model.adapters needs it on. Remove it here.")
 
 
-def ports_differ(port: int, ports: Ports) -> Iterator[Fault]:
+def ports_differ(port: int, ports: Ports, metrics_port: int | None) -> Iterator[Fault]:
     owners = {port: "serve.port"}
-    for name, number in ports:
-        key = f"serve.ports.{name}"
-        if owners.setdefault(number, key) != key:
+    others = {f"serve.ports.{name}": number for name, number in ports} | {"serve.metricsPort": metrics_port}
+    for key, number in others.items():
+        if number and owners.setdefault(number, key) != key:
             yield Fault(key, f"{number} is also {owners[number]}. Change one of the two.")
 
 

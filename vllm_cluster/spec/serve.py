@@ -78,6 +78,9 @@ class Serve(Section):
     """Serve HTTPS."""
     ports: Ports = Ports()
     """Ports between hosts. Two multi-host stacks with the same head need different ones."""
+    metrics_port: Port | None = None
+    """Where each host's supervisor serves its metrics. Default: one from 28000 to 28999 that
+    follows from the names of the stack and the group."""
     timeouts: Timeouts = Timeouts()
     """Deadlines, in seconds."""
     restart_budget: Count = 5

@@ -166,7 +166,7 @@ _RULES: list[tuple[Callable[..., Iterator[Fault]], list[str]]] = [
     (rules.container_is_consistent, ["container"]),
     (rules.model_is_consistent, ["model", "hosts"]),
     (rules.adapters_are_consistent, ["model", "serve.args"]),
-    (rules.ports_differ, ["serve.port", "serve.ports"]),
+    (rules.ports_differ, ["serve.port", "serve.ports", "serve.metrics_port"]),
 ]
 
 

@@ -34,7 +34,9 @@ def stage(plan: Plan, node: Node) -> service.Stage:
     """The settings are no part of the revision, so changing them restarts nothing."""
     serve = plan.spec.serve
     timeouts = Timeouts(**serve.timeouts.model_dump())
-    settings = Settings(plan.spec.container.starter, waived_on(plan, node), timeouts, serve.restart_budget)
+    settings = Settings(
+        plan.spec.container.starter, waived_on(plan, node), timeouts, serve.restart_budget, serve.metrics_port
+    )
     return service.Stage(**vars(node.launch), host=settings)
 
 
