@@ -11,6 +11,7 @@ from lab.configs import emulated_config, replicas_config, stack_plan_of, write_s
 from tests.steps.fake import FakeHost
 from vllm_cluster.agent.engine.patches import merge_patch
 from vllm_cluster.agent.preflight import image, model
+from vllm_cluster.agent.router import checks as router_checks
 from vllm_cluster.agent.weights import inspect
 from vllm_cluster.cli import app, examination
 from vllm_cluster.contract.findings import Finding
@@ -24,11 +25,14 @@ NO_ROUTER = {"router": None}
 
 @pytest.fixture
 def check(tmp_path, monkeypatch):
-    def check(config, *options, having=("head",), shape=DENSE, found=lambda host: []):
+    def check(
+        config, *options, having=("head",), shape=DENSE, found=lambda host: [], routers=lambda host: []
+    ):
         def host(target, *_):
             has = target.name in having
             answers = {
                 image.recall: None,
+                router_checks.inspect: routers(target),
                 inspect.problems: [] if has else ["it does not exist"],
                 model.read: ModelFolder(shape, None, [], 1, []) if has else HostError("cannot read it"),
             }
@@ -134,3 +138,26 @@ def test_groups_on_one_host_share_its_column_and_its_findings(check):
         "error",
         "ok",
     ]
+
+
+def test_the_routers_are_checked_unless_one_group_is_named(check):
+    router = {"hosts": ["head", "worker"], "tls": {"certFile": "/c.pem", "keyFile": "/k.pem"}}
+    unreadable = [Finding("router-tls", "/c.pem cannot be read")]
+    options = {"routers": lambda host: unreadable if host.name == "worker" else []}
+
+    report = check(replicas_config(router=router), **options)
+
+    assert found_in(report) == [("worker", "router-tls", "error")]
+    assert report["hosts"]["head"]["router-tls"] == "ok" and "router-address" not in report["hosts"]["head"]
+    assert check(replicas_config(router=router), "--group", "second", **options)["ok"]
+    assert check(replicas_config(router=router, checks={"waive": ["router-tls"]}), **options)["ok"]
+
+
+@pytest.mark.parametrize(("hosts", "level"), [(["head", "worker"], "warning"), (["worker"], "error")])
+def test_a_paused_groups_router_may_be_down_if_another_answers(check, hosts, level):
+    config = replicas_config(router={"hosts": hosts}, groups={"second": {"paused": True}})
+
+    report = check(config, routers=lambda host: HostError("down") if host.name == "worker" else [])
+
+    assert found_in(report) == [("worker", "ssh", level)]
+    assert report["hosts"]["worker"]["docker"] == "skipped"

@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .common import ClusterOption, JsonOption, StackOption, console, load_plan, print_json
-from .examination import examine_groups
+from .examination import examine_groups, examine_routers, merged
 from .groups import GroupOption, unpaused
 
 _STYLES = {"error": "bold red", "warning": "yellow", "waived": "cyan", "skipped": "dim", "ok": "green"}
@@ -18,7 +18,7 @@ def check(
     group: GroupOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the hosts, their drivers and the network between them, as `pulumi up` does. Nothing is changed.
+    """Check the hosts, their drivers, their network and the routers, as `pulumi up` does. Nothing is changed.
 
     Exits 1 if a finding would stop `pulumi up`.
 
@@ -26,6 +26,8 @@ def check(
     """
     planned = load_plan(stack, cluster)
     result = examine_groups(planned, unpaused(planned, group))
+    if planned.routers and group is None:
+        result = merged([result, examine_routers(planned)])
     passed = all(found.level != "error" for found in result.findings)
     if as_json:
         print_json({"ok": passed, "hosts": result.outcomes, "findings": result.findings})

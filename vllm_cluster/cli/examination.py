@@ -1,20 +1,20 @@
-"""Runs the checks of several groups, and puts their results together by host."""
+"""Runs the checks of groups and routers, and puts their results together by host."""
 
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
-from ..agent.checks.catalog import ids_for
+from ..agent.checks.catalog import ROUTER, ids_for
 from ..contract.checks import Host
 from ..contract.findings import Finding
 from ..contract.known_faults import Request
-from ..plan import Plan, StackPlan
+from ..plan import Plan, StackPlan, router
 from ..plan.requests.checks import request
 from ..plan.requests.known_faults import request as known_faults_request
 from ..plan.sharing import by_weights
 from ..remote import Fleet, Session
-from ..steps import known_faults
+from ..steps import known_faults, router_checks
 from ..steps.checks import examine
 from ..steps.findings import with_waivers
 from ..steps.output import progress
@@ -45,6 +45,19 @@ def examine_groups(stack: StackPlan, plans: list[Plan]) -> Result:
 
     results = dict(zip((plan.group for plan in plans), side_by_side(in_turn, plans), strict=True))
     return merged(replace(one, findings=list(_named(name, results))) for name, one in results.items())
+
+
+def examine_routers(stack: StackPlan) -> Result:
+    asked = router.prepare_request(stack)
+    with closing(Fleet(Session(host, progress) for host in asked.hosts)) as fleet:
+        findings = router_checks.examine(asked, fleet)
+    lost = {found.host for found in findings if found.check == "ssh"}
+    # `up` goes on without the routers on a paused group's hosts, as long as another answers.
+    spared = set(filter(stack.may_be_down, lost)) if len(lost) < len(asked.hosts) else set()
+    findings = [replace(one, level="warning") if one.host in spared else one for one in findings]
+    unused = {"router-tls": not asked.settings.tls, "router-address": not asked.settings.shared}
+    ids = [one for one in ROUTER if not unused.get(one)]
+    return result_of(findings, ids, {host.name: ids if host.name in lost else [] for host in asked.hosts})
 
 
 def merged(results: Iterable[Result]) -> Result:

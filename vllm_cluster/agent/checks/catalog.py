@@ -25,6 +25,16 @@ CARDS = ("cards", "cards-present", "cards-healthy", "cards-free", "device-files"
 KNOWN_EARLY = ("model-path", "flag")
 # Only `check` looks for these, since `up` would repeat them for ever.
 ADVICE = ("tied-ranks",)
+ROUTER = (
+    "ssh",
+    "state-dir",
+    "docker",
+    "docker-enabled",
+    "ports-free",
+    "claims",
+    "router-tls",
+    "router-address",
+)
 DRIVER = (
     "driver-version",
     "driver-reboot",
@@ -46,7 +56,7 @@ def ids_for(platform: str, spans_hosts: bool) -> list[str]:
     return [check for check in ids if spans_hosts or check not in between_hosts]
 
 
-ALL = frozenset(check for platform in accelerators.names() for check in ids_for(platform, True))
+ALL = frozenset(ROUTER).union(*(ids_for(platform, True) for platform in accelerators.names()))
 
 # Those of docs/preflight.md run later, and are waived in the same list.
 PREFLIGHT = frozenset(
