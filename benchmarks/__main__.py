@@ -13,7 +13,7 @@ from lab import tools
 
 from .figures import Figure
 
-NAMES = ["operations", "scale", "recovery", "soak", "changes", "transfer", "real", "peer"]
+NAMES = ["operations", "scale", "recovery", "soak", "changes", "transfer", "real", "router", "peer"]
 
 
 def main() -> None:

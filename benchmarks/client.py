@@ -1,4 +1,4 @@
-"""The benchmarks' HTTP client. It runs beside the lab's hosts: `client.py VERB URL MODEL [NUMBER...]`."""
+"""The benchmarks' HTTP client, beside the lab's hosts: `client.py VERB URL[,URL] MODEL [NUMBER...]`."""
 
 import http.client
 import json
@@ -11,13 +11,28 @@ from concurrent.futures import ThreadPoolExecutor
 
 
 class Client:
-    def __init__(self, url: str, model: str) -> None:
-        self._url, self._model = url, model
+    def __init__(self, urls: str, model: str) -> None:
+        self._urls, self._model = urls.split(","), model
+
+    def _request(self, url: str, tokens: int, stream: bool = False) -> urllib.request.Request:
+        body = {"model": self._model, "prompt": "Once upon a time", "max_tokens": tokens, "ignore_eos": True}
+        data = json.dumps(body | {"stream": stream}).encode()
+        return urllib.request.Request(f"{url}/completions", data, {"Content-Type": "application/json"})
+
+    def first_tokens(self, rounds: int) -> None:
+        """The seconds to the first token at each URL, which take turns at going first."""
+        waits: dict[str, list[float]] = {url: [] for url in self._urls}
+        for index in range(rounds):
+            for url in self._urls[:: -1 if index % 2 else 1]:
+                began = time.monotonic()
+                with urllib.request.urlopen(self._request(url, 1, stream=True), timeout=60) as response:
+                    next(line for line in response if line.startswith(b"data: {"))
+                    waits[url].append(time.monotonic() - began)
+                    response.read()
+        print(json.dumps(list(waits.values())))
 
     def complete(self, tokens: int = 1, seconds: float = 3) -> bool:
-        body = {"model": self._model, "prompt": "Once upon a time", "max_tokens": tokens, "ignore_eos": True}
-        headers = {"Content-Type": "application/json"}
-        request = urllib.request.Request(f"{self._url}/completions", json.dumps(body).encode(), headers)
+        request = self._request(self._urls[0], tokens)
         try:
             with urllib.request.urlopen(request, timeout=seconds) as response:
                 return bool(json.load(response)["choices"])
@@ -31,11 +46,11 @@ class Client:
                 sys.exit("no answer")
             time.sleep(0.1)
 
-    def traffic(self) -> None:
+    def traffic(self, milliseconds: int) -> None:
         """Until stdin closes."""
         answers = []
         while not select.select([sys.stdin], [], [], 0.1)[0]:
-            answered = self.complete()
+            answered = self.complete(seconds=milliseconds / 1000)
             answers.append((time.monotonic(), answered))
         print(json.dumps(answers))
 

@@ -57,15 +57,15 @@ class Traffic:
 
 
 class Rig(Deployment):
-    def client(self, verb: str, *arguments: object) -> list[str]:
-        plan = self.plan
+    def client(self, verb: str, *arguments: object, url: str = "", beside: str = "") -> list[str]:
+        urls = ",".join(filter(None, [url or self.stack_plan.url, beside]))
         return [
             "python",
             "-S",
             str(_CLIENT),
             verb,
-            plan.url,
-            plan.spec.model.served_name,
+            urls,
+            self.plan.spec.model.served_name,
             *map(str, arguments),
         ]
 
@@ -73,10 +73,11 @@ class Rig(Deployment):
         return timed(lambda: self.lab.run(self.client("wait"), check=True, timeout=900))
 
     @contextmanager
-    def traffic(self) -> Iterator[Traffic]:
+    def traffic(self, milliseconds: int = 3000) -> Iterator[Traffic]:
+        """A request that takes longer counts as lost."""
         traffic = Traffic()
         pipes: Json = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        client = self.lab.popen(self.client("traffic"), **pipes)
+        client = self.lab.popen(self.client("traffic", milliseconds), **pipes)
         time.sleep(1)
         yield traffic
         time.sleep(1)
