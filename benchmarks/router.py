@@ -1,4 +1,4 @@
-"""What the router costs beside direct requests to real vLLM, and how soon its shared address answers again."""
+"""What the router costs beside direct requests to real vLLM, and how soon its shared address moves."""
 
 import json
 import time

@@ -1,6 +1,6 @@
 """The routers in front of a stack's groups: one URL, on HAProxy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import pulumi
 from pulumi_command import local
@@ -57,12 +57,11 @@ class Router(Component):
         }
         names = {host.node.name: [one.name for one in containers] for host, containers in planned.items()}
         request = plan.serve_request(stack, names)
-        # A rolling update edits the routes itself, and may have been for a change that was taken back since.
-        changed = _summary("the groups", [one.stdout for one in after if isinstance(one, local.Command)])
         keys = {KEYS: self._secrets.accepted_keys}
-        configured = self._step("router_config", request, [self._prepared, *after], changed, keys)
+        configured = self._step("router_config", request, [self._prepared, *after], secrets=keys)
         made = [one for host in planned for one in self._contain(host, planned[host], configured)]
-        follows = _summary("the routers", [configured.stdout, *(one.id for one in made)])
+        results = pulumi.Output.all(configured.stdout, *(one.id for one in made))
+        follows = results.apply(lambda values: f"the routers {digest(values)}")
         verified = self._step("router_verify", request, made, follows)
         DestroyCheck(
             self._label, stack.router_cluster, stack.routers, self._seen, self, [verified, *self._kept]
@@ -91,7 +90,3 @@ class Router(Component):
         options = self.child(pulumi.ResourceOptions(depends_on=list(after)))
         drift = self._seen.drift.reason()
         return step_command(self._label, step, request, self._seen, options, drift, follows, secrets)
-
-
-def _summary(what: str, outputs: Sequence[pulumi.Output[str]]) -> pulumi.Output[str] | None:
-    return pulumi.Output.all(*outputs).apply(lambda values: f"{what} {digest(values)}") if outputs else None

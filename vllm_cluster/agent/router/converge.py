@@ -60,7 +60,8 @@ def try_config(folder: Folder, applied: Applied) -> None:
     folder.remove(_CANDIDATE)
     if not result.ok:
         alerts = " ".join(line for line in result.text.splitlines() if "[ALERT]" in line)
+        fault = "does not accept" if alerts else "could not be run to check"
         raise Refusal(
-            f"{image} does not accept the router's config, so it was not loaded: "
+            f"{image} {fault} the router's config, so it was not loaded: "
             f"{quoted(alerts or result.text)}. router.image needs HAProxy 2.6 or later, with OpenSSL."
         )

@@ -8,7 +8,7 @@ import os
 import signal
 
 from ..host.folder import Folder
-from . import master
+from . import master, render
 
 _PREFIX = "drain-"
 
@@ -40,7 +40,7 @@ def apply(folder: Folder) -> None:
     drained = current(folder)
     for one in master.running(folder):
         for server in one.servers():
-            weight = int(server.name not in drained)
+            weight = 0 if server.name in drained else render.WEIGHT
             if server.weight != weight:
                 one.ask(f"@1 set weight {server.backend}/{server.name} {weight}")
 

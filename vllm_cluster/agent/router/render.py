@@ -33,6 +33,8 @@ PATHS = (
 )
 IDLE_SECONDS = 20
 """How long a client's idle connection is kept: longer than httpx and aiohttp keep theirs."""
+WEIGHT = 100
+"""Of a group that is not drained. With 1, `conversation` would share chats out unevenly."""
 
 _GLOBAL = """\
 global
@@ -126,7 +128,7 @@ def description(text: str) -> str:
 
 def weights(routes: list[Route], drained: Collection[str]) -> str:
     """Names every group, since a variable outlasts a reload."""
-    lines = [f"  setenv {_weight(route.group)} {int(route.group not in drained)}" for route in routes]
+    lines = [f"  setenv {_weight(route.group)} {WEIGHT * (route.group not in drained)}" for route in routes]
     return "\n".join(["global", *lines, ""])
 
 
@@ -223,7 +225,7 @@ def _backend(pool: Pool, settings: Settings) -> Iterator[str]:
     for route in pool.routes:
         # An engine's certificate is for a name that the stack does not know.
         tls = " ssl verify none" if route.tls else ""
-        weight = f'weight "${{{_weight(route.group)}-1}}"'
+        weight = f'weight "${{{_weight(route.group)}-{WEIGHT}}}"'
         yield f"  server {route.group} {word(route.address)}:{route.port} {weight}{tls}"
 
 
