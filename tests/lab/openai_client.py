@@ -1,6 +1,7 @@
 """Calls a stack's URL with the `openai` client, from inside the lab. It never retries, and prints JSON.
 
-`ask URL KEY` tries each model once. `stream URL KEY MODEL...` runs a client for each MODEL until stdin closes.
+`ask URL KEY` tries each model once.
+`stream URL KEY MODEL...` runs a client for each MODEL until stdin closes.
 """
 
 import json

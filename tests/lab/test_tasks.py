@@ -47,7 +47,8 @@ def test_a_running_model_becomes_an_embedder_in_the_same_containers(cluster):
 
     cluster.up()
 
-    assert len(post(cluster, "/embeddings", model="small", input="a cat")["data"][0]["embedding"]) == 128
+    example = cluster.lab.run(["sh", "-c", cluster.outputs()["curl"]], check=True)
+    assert len(json.loads(example.stdout)["data"][0]["embedding"]) == 128
     assert all("--runner pooling" in " ".join(cluster.starts(host)[-1]["argv"]) for host in cluster.lab.hosts)
     assert list(map(cluster.container_id, cluster.lab.hosts)) == containers
     for command in (["chat", "Hello"], ["bench"]):

@@ -6,6 +6,12 @@ import shlex
 from .stack import StackPlan
 from .types import Plan
 
+_EXAMPLES: dict[str, tuple[str, dict[str, object]]] = {
+    "generate": ("chat/completions", {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 64}),
+    "embed": ("embeddings", {"input": "Hello"}),
+    "rerank": ("rerank", {"query": "Hello", "documents": ["Good morning", "Tax law"]}),
+}
+
 
 def outputs_of(stack: StackPlan) -> dict[str, object]:
     first = stack.groups[0]
@@ -24,12 +30,9 @@ def outputs_of(stack: StackPlan) -> dict[str, object]:
 
 
 def _curl_example(plan: Plan, url: str) -> str:
-    body = {
-        "model": plan.spec.model.served_name,
-        "messages": [{"role": "user", "content": "Hello"}],
-        "max_tokens": 64,
-    }
-    curl = ["curl", f"{url}/chat/completions", "-H", "Content-Type: application/json"]
+    path, fields = _EXAMPLES[plan.spec.model.task]
+    body = {"model": plan.spec.model.served_name, **fields}
+    curl = ["curl", f"{url}/{path}", "-H", "Content-Type: application/json"]
     key = ' -H "Authorization: Bearer $(pulumi stack output apiKey --show-secrets)"'
     data = shlex.join(["-d", json.dumps(body, ensure_ascii=False)])
     return f"{shlex.join(curl)}{key if plan.head.launch.api_key else ''} {data}"
