@@ -157,6 +157,7 @@ class GroupArgs(TypedDict, total=False):
 class RouterArgs(TypedDict, total=False):
     hosts: Required[Strings]
     port: int
+    metricsPort: int
     hostname: str
     address: str
     interface: str

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import ssl
 
 import pytest
 
@@ -216,6 +217,17 @@ def test_tls_is_checked_before_it_is_served(cluster):
     cluster.configure(router={"tls": TLS})
     cluster.up()
     assert cluster.stack_plan.url.startswith("https:") and cluster.ask()
+
+
+def test_the_metrics_tell_of_each_group_and_of_the_certificates_end(cluster):
+    def page(path):
+        return request(cluster, path, origin=f"http://{HEAD}:9080", key=False)
+
+    end = cluster.lab.on("head", ["openssl", "x509", "-in", TLS["certFile"], "-noout", "-enddate"]).stdout
+    seconds = ssl.cert_time_to_seconds(end.strip().removeprefix("notAfter="))
+    assert page("/certificate").text == f"vllm_cluster_certificate_expiry_timestamp_seconds {seconds}\n"
+    assert 'server="second",state="UP"} 1' in page("/metrics").text
+    assert page("/v1/models").status == 404
 
 
 def test_up_repairs_drift(cluster):

@@ -117,6 +117,8 @@ def test_a_paused_groups_cards_are_free_for_another():
         ({"groups": {"second": {"role": "decode"}}}, "groups.second.role", "role prefill"),
         ({"router": {"hosts": ["nobody"]}}, "router.hosts[0]", "no host is called"),
         ({"router": {"port": 8000}}, "router.port", "the group cluster has the port"),
+        ({"router": {"port": 7000}}, "router.metricsPort", "the group cluster has the port 8000"),
+        ({"router": {"metricsPort": 8080}}, "router.metricsPort", "is router.port too"),
         ({"router": {"address": "192.0.2.12"}}, "router.address", "worker's own"),
         ({"serve": {"host": "127.0.0.1"}}, "groups.second.serve.host", "cannot reach"),
     ],

@@ -21,6 +21,8 @@ PROGRAM_LABEL = "vllm-cluster.program"
 HAPROXY, KEEPALIVED = "haproxy", "keepalived"
 STOP_SECONDS = 600
 """What a router that is stopped gives its running requests."""
+CERTIFICATE_PATH = "/certificate"
+"""On the metrics port. HAProxy's own page, at /metrics, does not tell when the certificate ends."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,13 @@ class Settings:
     balance: str = "least-connections"
     tls: TlsFiles | None = unless_used(None)
     shared: SharedAddress | None = unless_used(None)
+    metrics_port: int | None = unless_used(None)
+
+    @property
+    def ports(self) -> dict[str, int]:
+        """By the stack key that moves each."""
+        ports = {"router.port": self.port, "router.metricsPort": self.metrics_port}
+        return {key: port for key, port in ports.items() if port}
 
 
 @dataclass(frozen=True)
@@ -106,6 +115,7 @@ class Applied:
     pem: str = ""
     peers: dict[str, str] = field(default_factory=dict)
     """By host, its own address in the subnet of the shared one."""
+    certificate_end: int | None = unless_used(None)
 
 
 APPLIED = File("router.json", Applied)

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..agent.images.obtain import registry_of
-from ..contract import images
 from ..contract.container import Mount
 from ..contract.router import (
     CONFIG,
@@ -25,9 +23,8 @@ from ..contract.router import (
     socket_of,
 )
 from ..contract.target import Target
-from ..contract.transfer import PeerHost
 from ..spec.router import Router
-from .requests.images import proxy_of
+from .requests.images import beside_engines
 from .stack import StackPlan
 from .types import Place
 
@@ -74,13 +71,17 @@ def settings(stack: StackPlan) -> Settings:
     router = _router(stack)
     tls = TlsFiles(router.tls.cert_file, router.tls.key_file) if router.tls else None
     shared = SharedAddress(router.address, router.interface, list(router.hosts)) if router.address else None
-    return Settings(router.port, router.image, stack.routes, router.balance, tls, shared)
+    return Settings(router.port, router.image, stack.routes, router.balance, tls, shared, router.scraped_port)
 
 
 def prepare_request(stack: StackPlan, places: Sequence[Place] | None = None) -> PrepareRequest:
     """`places` are the routers that are to be reached, by default all."""
     places = stack.routers if places is None else places
-    wanted = {f"router.{one.image_key}": _image_request(stack, places, one.image) for one in programs(stack)}
+    first, archive = stack.groups[0], _router(stack).archive
+    wanted = {
+        f"router.{one.image_key}": beside_engines(first, places, one.image, archive)
+        for one in programs(stack)
+    }
     targets = [Target(*place.target) for place in places]
     return PrepareRequest(targets, settings(stack), wanted, list(stack.spec.checks.waive))
 
@@ -90,22 +91,6 @@ def serve_request(stack: StackPlan, containers: Mapping[str, list[str]]) -> Serv
     hosts = [RouterHost(*one.target, containers[one.name]) for one in stack.routers if one.name in containers]
     heads = [Replica(plan.group, Target(*plan.head.target)) for plan in stack.active]
     return ServeRequest(hosts, settings(stack), heads)
-
-
-def _image_request(stack: StackPlan, places: Sequence[Place], image: str) -> images.Request:
-    first = stack.groups[0]
-    container = first.spec.container
-    # A mirror's own name decides the registry. The engine's token must go to no other.
-    prefix = f"{container.mirror.rstrip('/')}/" if container.mirror else ""
-    is_same = registry_of(prefix + image) == registry_of(prefix + container.image)
-    return images.Request(
-        image,
-        [PeerHost(*place.target, place.cluster_address) for place in places],
-        _router(stack).archive,
-        container.mirror,
-        container.registry_user if is_same else None,
-        proxy_of(first),
-    )
 
 
 def _router(stack: StackPlan) -> Router:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from . import pair_rules
 from .errors import Fault, shortened
 
 if TYPE_CHECKING:
+    from .router import Router
     from .stack import ClusterSpec
 
 Groups = Mapping[str, "ClusterSpec"]
@@ -43,7 +44,7 @@ def between(stack: ClusterSpec, groups: Groups) -> Iterator[Fault]:
     yield from pair_rules.faults(groups)
     yield from _sources(stack, groups)
     if stack.router:
-        yield from _router(stack, stack.router.hosts, stack.router.port, groups)
+        yield from _router(stack, stack.router, groups)
 
 
 def _shared_hosts(groups: Groups) -> Iterator[Fault]:
@@ -110,15 +111,19 @@ def _sources(stack: ClusterSpec, groups: Groups) -> Iterator[Fault]:
             yield Fault(f"{key}.fromHost", f"{model.from_host} is in no group of this model. {advice}")
 
 
-def _router(stack: ClusterSpec, hosts: Sequence[str], port: int, groups: Groups) -> Iterator[Fault]:
+def _router(stack: ClusterSpec, router: Router, groups: Groups) -> Iterator[Fault]:
+    hosts, ports = router.hosts, {"router.port": router.port, "router.metricsPort": router.scraped_port}
+    if router.port == router.scraped_port:
+        yield Fault("router.metricsPort", f"{router.port} is router.port too. Change one of them.")
     for name, spec in groups.items():
         head, prefix = spec.hosts[0].name, f"groups.{name}." if stack.groups else ""
-        if head in hosts and port in _head_ports(spec).values():
-            yield Fault("router.port", f"the group {name} has the port {port} on {head}. Change one of them.")
+        for key, port in ports.items():
+            if head in hosts and port in _head_ports(spec).values():
+                yield Fault(key, f"the group {name} has the port {port} on {head}. Change one of them.")
         if spec.serve.host in _LOOPBACK and set(hosts) != {head}:
             problem = f"a router on another host cannot reach {spec.serve.host} on {head}."
             yield Fault(f"{prefix}serve.host", f"{problem} Remove it, or name an address that they reach.")
-    address = stack.router.address if stack.router else None
+    address = router.address
     for host in stack.hosts:
         if address and address in (host.address, host.cluster_address):
             yield Fault("router.address", f"{address} is {host.name}'s own. Name one that no machine has.")

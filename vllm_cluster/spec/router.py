@@ -23,6 +23,8 @@ class Router(Section):
     """The hosts that each run a router, by name."""
     port: Port = 8080
     """The routers' port."""
+    metrics_port: Port | None = None
+    """Where each router serves its metrics, without a key. Default: `port` + 1000."""
     hostname: Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "Write a DNS name alone.")] | None = None
     """The name in the outputs' URL, such as a certificate's. Default: `address`, or the first host's."""
     address: Ipv4 | None = None
@@ -41,3 +43,7 @@ class Router(Section):
     """smg's image, for prefill and decode."""
     archive: AbsolutePath | None = None
     """A `docker save` file that holds these images, on any one of the routers' hosts."""
+
+    @property
+    def scraped_port(self) -> int:
+        return self.metrics_port or self.port + (1000 if self.port <= 64535 else -1000)

@@ -29,6 +29,18 @@ def run(request: Request) -> None:
             _spread(fleet, request, holders)
 
 
+def bring_each(by_key: dict[str, Request], archive_key: str) -> None:
+    """Images that other keys than `container.image` name."""
+    token = os.environ.get(TOKEN, "")
+    for key, wanted in by_key.items():
+        os.environ[TOKEN] = token if wanted.registry_user else ""
+        try:
+            run(wanted)
+        except HostError as error:
+            said = str(error).replace("container.image", key).replace("container.archive", archive_key)
+            raise HostError(said) from None
+
+
 def _holders(fleet: Fleet[PeerHost], image: str) -> dict[str, Image]:
     """The hosts that have the image. Refuses if they differ in it."""
     found = fleet.each(lambda host: host.call(identity.inspected, image))

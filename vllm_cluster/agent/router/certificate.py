@@ -26,6 +26,14 @@ def read_pem(tls: TlsFiles | None) -> str:
     return pem
 
 
+def end(tls: TlsFiles | None) -> int | None:
+    """In seconds since 1970. The standard library has no public way to read a certificate's file."""
+    if tls is None:
+        return None
+    decoded = ssl._ssl._test_decode_cert(tls.cert_file)  # type: ignore[attr-defined]
+    return ssl.cert_time_to_seconds(decoded["notAfter"])
+
+
 def _read(key: str, path: str) -> str:
     try:
         with open(path, encoding="ascii", errors="ignore") as file:

@@ -23,23 +23,30 @@ def inspect(folder: Folder, settings: Settings) -> list[Finding]:
     if problem:
         found.append(Finding("docker", problem))
     else:
-        found += [*daemon.check_enabled(), *_port(folder, settings.port)]
+        found += [*daemon.check_enabled(), *_ports(folder, settings)]
     found += _refused("router-tls", lambda: certificate.read_pem(settings.tls))
     shared = settings.shared
     return found + (_refused("router-address", lambda: _require_link(folder, shared)) if shared else [])
 
 
-def _port(folder: Folder, port: int) -> Iterator[Finding]:
+def _ports(folder: Folder, settings: Settings) -> Iterator[Finding]:
     applied = folder.load(APPLIED)
-    if applied and applied.settings.port == port and master.running(folder):
+    own = applied.settings.ports.values() if applied and master.running(folder) else ()
+    return check_ports(folder, {key: port for key, port in settings.ports.items() if port not in own})
+
+
+def check_ports(folder: Folder, wanted: dict[str, int]) -> Iterator[Finding]:
+    """`wanted` are by the stack key that moves each."""
+    if not wanted:
         return
     listening = ports.parse_listeners(text_of("/proc/net/tcp") + "\n" + text_of("/proc/net/tcp6"))
     holders = Holders(folder.path.name)
-    # A router whose folder was removed still has the port.
-    holder = port in listening and ports.stranger(port, listening[port], holders, claimed=bool(holders.own))
-    if holder:
-        yield Finding("ports-free", f"port {port} is in use by {holder}. Stop that, or change router.port.")
-    for clash in claims.clashes(claims.others(folder), Claim(ports=[port])):
+    for key, port in wanted.items():
+        # A container whose folder was removed still has the port.
+        holder = port in listening and ports.stranger(port, listening[port], holders, bool(holders.own))
+        if holder:
+            yield Finding("ports-free", f"port {port} is in use by {holder}. Stop that, or change {key}.")
+    for clash in claims.clashes(claims.others(folder), Claim(ports=list(wanted.values()))):
         yield Finding("claims", clash)
 
 

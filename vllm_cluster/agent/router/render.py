@@ -7,7 +7,8 @@ import json
 import re
 from typing import Collection, Iterator, NamedTuple
 
-from ...contract.router import CONFIG, MOUNT, Applied, Route, Settings
+from ...contract import metrics
+from ...contract.router import CERTIFICATE_PATH, CONFIG, MOUNT, Applied, Route, Settings
 from ..engine.middleware.vllm_cluster_guard import PROBE_HEADER
 
 # Matched whole, so no spelling of a path reaches vLLM's other routes.
@@ -114,6 +115,7 @@ def config(applied: Applied) -> str:
     sections = [
         _DEFAULTS + "\n".join(_errors()) + "\n",
         "\n".join(_frontend(applied)) + "\n",
+        *(["\n".join(_metrics(applied)) + "\n"] if settings.metrics_port else []),
         *("\n".join(_backend(pool, settings)) + "\n" for pool in pools(settings.routes)),
     ]
     body = "\n".join(sections)
@@ -167,6 +169,19 @@ def _frontend(applied: Applied) -> Iterator[str]:
     yield f"  http-request return {_error(405, 'This path takes POST.')} if !METH_POST"
     yield _WAIT_FOR_BODY
     yield from _routing(every)
+
+
+def _metrics(applied: Applied) -> Iterator[str]:
+    yield "frontend metrics"
+    yield f"  bind 0.0.0.0:{applied.settings.metrics_port}"
+    yield "  # A drain would take a scraper's idle connection for a client's."
+    yield "  option httpclose"
+    yield f"  http-request use-service prometheus-exporter if {{ path -m str {metrics.PATH} }}"
+    if applied.certificate_end:
+        sample = word(f"{metrics.CERTIFICATE_END.name} {applied.certificate_end}\n")
+        page = f"status 200 content-type text/plain string {sample}"
+        yield f"  http-request return {page} if {{ path -m str {CERTIFICATE_PATH} }}"
+    yield "  http-request return status 404"
 
 
 def _keys(keys: list[str]) -> Iterator[str]:

@@ -17,7 +17,7 @@ _START_SECONDS = 60
 
 def try_settings(folder: Folder, settings: Settings) -> None:
     with folder.lock():
-        claims.reserve(folder, Claim(ports=[settings.port]))
+        claims.reserve(folder, _claim(settings))
         try_config(folder, Applied(settings, pem=certificate.read_pem(settings.tls)))
 
 
@@ -30,12 +30,18 @@ def configure(
         known = {**(before.peers if before else {}), **peers}
         hosts = settings.shared.hosts if settings.shared else []
         peers = {name: known[name] for name in hosts if name in known}
-        applied = Applied(settings, keys, certificate.read_pem(settings.tls), peers)
+        applied = Applied(
+            settings, keys, certificate.read_pem(settings.tls), peers, certificate.end(settings.tls)
+        )
         converge(folder, applied)
-        claims.claim(folder, Claim(ports=[settings.port]))
+        claims.claim(folder, _claim(settings))
         # Two on one host would take the address from each other.
         containers.retire(folder, [one for one in containers.of_keepalived(folder) if one.name not in keep])
         keepalived.converge(folder, applied)
+
+
+def _claim(settings: Settings) -> Claim:
+    return Claim(ports=sorted(settings.ports.values()))
 
 
 def await_containers(folder: Folder, names: list[str]) -> None:
