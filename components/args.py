@@ -169,6 +169,41 @@ class RouterArgs(TypedDict, total=False):
     archive: str
 
 
+class EmailArgs(TypedDict, total=False):
+    server: Required[str]
+    sender: Required[str]
+    to: Strings
+    user: str
+    tls: bool
+
+
+class AlertsArgs(TypedDict, total=False):
+    webhook: str
+    email: EmailArgs
+    after: int
+    firstToken: int
+
+
+class MonitoringPortsArgs(TypedDict, total=False):
+    grafana: int
+    prometheus: int
+    alertmanager: int
+
+
+class MonitoringArgs(TypedDict, total=False):
+    host: Required[str]
+    alerts: AlertsArgs
+    ports: MonitoringPortsArgs
+    expose: bool
+    interval: int
+    historyDays: int
+    historyGib: int
+    prometheusImage: str
+    alertmanagerImage: str
+    grafanaImage: str
+    archive: str
+
+
 class ProxyArgs(TypedDict, total=False):
     url: Required[str]
     user: str
@@ -190,6 +225,7 @@ class ClusterArgs(TypedDict, total=False):
     serve: ServeArgs
     groups: Mapping[str, GroupArgs]
     router: RouterArgs
+    monitoring: MonitoringArgs
     proxy: ProxyArgs
     checks: ChecksArgs
     observe: bool

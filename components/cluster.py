@@ -8,10 +8,11 @@ from pulumi_command import local, remote
 from vllm_cluster.plan import StackPlan, build_stack, cluster_id
 from vllm_cluster.plan.outputs import outputs_of
 from vllm_cluster.plan.requests import driver
-from vllm_cluster.plan.stack import ROUTER, with_group
+from vllm_cluster.plan.stack import MONITORING, ROUTER, with_group
 from vllm_cluster.plan.warnings import stack_warnings
 from vllm_cluster.review import Deployed
 from vllm_cluster.review.deployed import routers_of
+from vllm_cluster.review.monitoring import monitored_of
 from vllm_cluster.review.stack import StackRunning
 from vllm_cluster.spec import ClusterSpec
 from vllm_cluster.spec.groups import DEFAULT_GROUP
@@ -28,13 +29,15 @@ from .earlier_groups import refuse_held_cards
 from .group import Group
 from .inputs import Inputs, Secret, Secrets
 from .looking import Observer, observe_groups
+from .monitoring import Monitoring
+from .monitoring_observation import MonitoringObservation, observe_monitoring
 from .observation import Observation, is_mocked
 from .rollout import Rollout
 from .router import Router
 from .router_observation import RouterObservation, observe_routers
 
-_Looked = tuple[StackPlan, dict[str, Observation], RouterObservation]
-"""The plan, what was seen of each group, and what was seen of the routers."""
+_Looked = tuple[StackPlan, dict[str, Observation], RouterObservation, MonitoringObservation]
+"""The plan, and what was seen of each group, of the routers and of monitoring."""
 
 
 class Cluster(pulumi.ComponentResource):
@@ -44,11 +47,12 @@ class Cluster(pulumi.ComponentResource):
     """The OpenAI-compatible base URL. It resolves once the service has answered."""
     model: pulumi.Output[str]
     outputs: dict[str, Any]
-    """All that a stack exports: url, model, curl, nodes, prometheus and, where they apply, models, groups
-    and apiKey.
+    """All that a stack exports: url, model, curl, nodes, prometheus and, where they apply, models, groups,
+    grafana, prometheusUrl and apiKey.
     These wait for no step, and describe what is wanted."""
     live_outputs: dict[str, pulumi.Output[Any]]
-    """The same, once they are true. Export these: a failed `up` leaves them as they were."""
+    """The same, once they are true, and grafanaPassword.
+    Export these: a failed `up` leaves them as they were."""
     _keeps_config = True
     """In the state, where the commands find a cluster that no stack file describes."""
 
@@ -62,12 +66,18 @@ class Cluster(pulumi.ComponentResource):
         hub_token: Secret = None,
         registry_token: Secret = None,
         proxy_password: Secret = None,
+        alert_webhook: Secret = None,
+        alert_email: Secret = None,
+        smtp_password: Secret = None,
         observer: Observer | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         self._label, self._observer = name, observer
         with plain_errors():
-            secrets = Secrets(api_key, hub_token, registry_token, proxy_password, previous_api_key)
+            for_alerts = alert_webhook, alert_email, smtp_password
+            secrets = Secrets(
+                api_key, hub_token, registry_token, proxy_password, previous_api_key, *for_alerts
+            )
             self._inputs = inputs = Inputs(spec, secrets)
         self._comes_first = not (inputs.outputs or (opts and opts.depends_on))
         # Without Outputs, a host that cannot be reached leaves no trace in the state.
@@ -90,6 +100,9 @@ class Cluster(pulumi.ComponentResource):
         self.url = answered.apply(lambda _: self.outputs["url"])
         self.model = answered.apply(lambda _: self.outputs["model"])
         self.live_outputs = {key: _if_true(answered, value) for key, value in self.outputs.items()}
+        if inputs.spec.monitoring:
+            password: pulumi.Output[str | None] = answered.apply(lambda _: self._monitoring.password)
+            self.live_outputs["grafanaPassword"] = _if_true(answered, password)
 
     def _look(self) -> _Looked:
         spec, unknown = self._inputs.spec, self._inputs.unknown
@@ -104,15 +117,20 @@ class Cluster(pulumi.ComponentResource):
             # What the cluster waits for may yet bring the model or the package that is missing.
             if self._comes_first:
                 known_faults.refuse([fault for one in seen.values() for fault in one.faults])
-            return stack, seen, observe_routers(stack, unknown, state)
+            routers = observe_routers(stack, unknown, state)
+            return stack, seen, routers, observe_monitoring(self._label, stack, unknown, state)
 
     def _deploy(
-        self, stack: StackPlan, seen: dict[str, Observation], routers: RouterObservation
+        self,
+        stack: StackPlan,
+        seen: dict[str, Observation],
+        routers: RouterObservation,
+        monitoring: MonitoringObservation,
     ) -> pulumi.Output[bool]:
         """The result resolves once the service has answered, or is false if it did not."""
         name, inputs = self._label, self._inputs
-        self._warn(stack, [*seen.values(), routers])
-        running = deployed.what_runs(name, stack, seen, routers.drift)
+        self._warn(stack, [*seen.values(), routers, monitoring])
+        running = deployed.what_runs(name, stack, seen, routers.drift, monitoring.drift)
         wanted = print_review(name, running, stack, seen, inputs, self)
 
         rollout = Rollout(name, stack, seen, inputs.secrets, self)
@@ -122,6 +140,8 @@ class Cluster(pulumi.ComponentResource):
         done = rollout.cut_over(running.turns(stack), after=prepared)
         done = [*done, router.finish(after=done)] if router else done
         rollout.finish(after=done)
+        if stack.monitoring or monitoring.absent:
+            self._monitor(stack, monitoring, running, after=done)
 
         answered = pulumi.Output.all(*map(_succeeded, done)).apply(all)
         answered.apply(lambda _: _end_leases([*seen.values(), routers]))
@@ -130,6 +150,15 @@ class Cluster(pulumi.ComponentResource):
         inferred = deployed.inferred_record(running.groups.get(DEFAULT_GROUP))
         self.register_outputs(self._outputs(stack) | config | inferred)
         return answered
+
+    def _monitor(
+        self, stack: StackPlan, seen: MonitoringObservation, running: StackRunning, after: Resources
+    ) -> None:
+        self._monitoring = Monitoring(self._label, stack, seen, self._inputs.secrets, self, after)
+        record = self._monitoring.is_applied.apply(
+            lambda is_so: monitored_of(stack) if is_so else running.monitoring
+        )
+        deployed.keep_record(with_group(self._label, MONITORING), record, self)
 
     def _warn(self, stack: StackPlan, seen: list[Observation]) -> None:
         texts = [
@@ -179,9 +208,11 @@ class Cluster(pulumi.ComponentResource):
     def _outputs(self, stack: StackPlan) -> dict[str, Any]:
         outputs, key = outputs_of(stack), self._inputs.secrets.api_key
         named = {place.name for place in (*(plan.head for plan in stack.groups), *stack.routers[:1])}
+        named |= {stack.monitoring.name} if stack.monitoring else set()
         hosts = (index for index, host in enumerate(stack.spec.hosts) if host.name in named)
         if any(f"hosts[{index}].address" in self._inputs.unknown for index in hosts):
-            outputs |= dict.fromkeys(outputs.keys() & {"url", "curl", "prometheus", "groups"}, pulumi.UNKNOWN)
+            with_addresses = {"url", "curl", "prometheus", "groups", "grafana", "prometheusUrl"}
+            outputs |= dict.fromkeys(outputs.keys() & with_addresses, pulumi.UNKNOWN)
         return outputs if key is None else outputs | {"apiKey": pulumi.Output.secret(key)}
 
     def _once_known(self, later: pulumi.Output[_Looked], key: str) -> pulumi.Output[Any]:

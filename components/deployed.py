@@ -12,9 +12,10 @@ from vllm_cluster.contract.codec import from_json
 from vllm_cluster.contract.container import CLUSTER_LABEL, DIGEST_LABEL, Mount
 from vllm_cluster.contract.launch import Launch
 from vllm_cluster.plan import Plan, StackPlan
-from vllm_cluster.plan.stack import ROUTER, with_group
+from vllm_cluster.plan.stack import MONITORING, ROUTER, with_group
 from vllm_cluster.review import Deployed, Running, deployed_by_release, fingerprint
 from vllm_cluster.review.deployed import Routers
+from vllm_cluster.review.monitoring import Monitored
 from vllm_cluster.review.stack import StackRunning
 from vllm_cluster.steps.drift import Drift
 from vllm_cluster.steps.output import START_SECONDS
@@ -43,7 +44,9 @@ def inferred_record(running: Running | None) -> dict[str, pulumi.Output[str]]:
     return {}
 
 
-def what_runs(name: str, stack: StackPlan, seen: Mapping[str, Observation], routers: Drift) -> StackRunning:
+def what_runs(
+    name: str, stack: StackPlan, seen: Mapping[str, Observation], routers: Drift, monitoring: Drift
+) -> StackRunning:
     groups = {
         plan.group: _of_group(with_group(name, plan.group), plan, seen[plan.group]) for plan in stack.groups
     }
@@ -53,8 +56,13 @@ def what_runs(name: str, stack: StackPlan, seen: Mapping[str, Observation], rout
         for group in groups_in_state(state, stack.cluster)
         if group not in groups
     }
-    drift = [f"{host}: {reason}" for host, found in routers.by_host.items() for reason in found.values()]
-    return StackRunning(groups, dropped, _recorded(Routers, state, with_group(name, ROUTER)), drift)
+    routed = _recorded(Routers, state, with_group(name, ROUTER))
+    monitored = _recorded(Monitored, state, with_group(name, MONITORING))
+    return StackRunning(groups, dropped, routed, _reasons(routers), monitored, _reasons(monitoring))
+
+
+def _reasons(drift: Drift) -> list[str]:
+    return [f"{host}: {reason}" for host, found in drift.by_host.items() for reason in found.values()]
 
 
 def _recorded(kind: type[T], state: State, name: str) -> T | None:

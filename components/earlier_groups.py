@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from vllm_cluster.contract.codec import from_json
 from vllm_cluster.contract.service import EndpointRequest, ServiceHost
 from vllm_cluster.plan import Plan, StackPlan
-from vllm_cluster.plan.stack import ROUTER, with_group
+from vllm_cluster.plan.stack import MONITORING, ROUTER, with_group
 from vllm_cluster.spec.errors import Fault, SpecError
 from vllm_cluster.spec.groups import DEFAULT_GROUP
 
@@ -16,7 +16,7 @@ from .state import State
 def groups_in_state(state: State, cluster: str) -> list[str]:
     names = {folder.rpartition("/")[2] for folder in state.folders().values()}
     groups = {name.removeprefix(f"{cluster}.") for name in names if name.startswith(f"{cluster}.")}
-    return [*([DEFAULT_GROUP] if cluster in names else []), *sorted(groups - {ROUTER})]
+    return [*([DEFAULT_GROUP] if cluster in names else []), *sorted(groups - {ROUTER, MONITORING})]
 
 
 def refuse_held_cards(name: str, stack: StackPlan, state: State) -> None:

@@ -41,6 +41,9 @@ class Secrets:
     registry_token: Secret
     proxy_password: Secret
     previous_api_key: Secret = None
+    alert_webhook: Secret = None
+    alert_email: Secret = None
+    smtp_password: Secret = None
     variables: dict[str, str] = field(default_factory=dict)
     """By their whole keys, such as `serve.env.NAME`."""
 

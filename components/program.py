@@ -43,6 +43,9 @@ def main() -> Cluster:
         hub_token=secrets.get("hubToken"),
         registry_token=secrets.get("registryToken"),
         proxy_password=secrets.get("proxyPassword"),
+        alert_webhook=secrets.get("alertWebhook"),
+        alert_email=secrets.get("alertEmail"),
+        smtp_password=secrets.get("smtpPassword"),
     )
     for name, value in cluster.live_outputs.items():
         pulumi.export(name, value)

@@ -1,17 +1,16 @@
 """A router's containers on one host. A changed or faulty one is a new resource, made beside the old."""
 
-import re
-
 import pulumi
 import pulumi_docker as docker
 
 from vllm_cluster.contract.container import CLUSTER_LABEL, DIGEST_LABEL, FOLDER_LABEL
-from vllm_cluster.contract.router import PROGRAM_LABEL, STOP_SECONDS, container_name, parts_of
+from vllm_cluster.contract.router import PROGRAM_LABEL, STOP_SECONDS, container_name
 from vllm_cluster.plan import Place
 from vllm_cluster.plan.digest import digest
 from vllm_cluster.plan.router import Program
 
 from .base import Component, Resources
+from .container_numbers import choose_number
 from .host import Host
 from .router_observation import RouterObservation
 
@@ -65,22 +64,6 @@ class RouterContainer:
         )
 
     def _choose_number(self, seen: RouterObservation) -> int:
-        """That of a sound container in the state, or else one that neither the state nor the host has."""
-        pattern = re.compile(rf"{re.escape(self._host.label)}-{self._program.name}-(\d+)")
-        in_state = {
-            int(found[1]): outputs
-            for name, outputs in seen.state.by_name.items()
-            if (found := pattern.fullmatch(name))
-        }
         router = seen.routers.get(self._host.node.name)
         on_host = router.containers if router and not router.docker_error else None
-        sound = [(one.id, one.name) for one in on_host or [] if not one.fault]
-        fitting = [
-            number
-            for number, outputs in in_state.items()
-            if {"label": DIGEST_LABEL, "value": self._digest} in outputs.get("labels", [])
-            and (on_host is None or (outputs.get("id"), outputs.get("name")) in sound)
-        ]
-        named = [parts_of(one.name) for one in on_host or []]
-        taken = [*in_state, *(number for program, number in named if program == self._program.name)]
-        return max(fitting, default=max(taken, default=0) + 1)
+        return choose_number(seen.state, self._host.label, self._program.name, self._digest, on_host)

@@ -9,6 +9,7 @@ import shutil
 import tarfile
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from lab import disk
 from lab.engine import install as install_emulated_engine
@@ -42,13 +43,13 @@ def build(archive: Path, name: str, platform: str, engine: str, variant: str = "
     return archive
 
 
-def build_plain(archive: Path, name: str, variant: str = "") -> Path:
+def build_plain(archive: Path, name: str, variant: str = "", settings: dict[str, Any] | None = None) -> Path:
     """An image without an engine, such as a router's. It has the host's HAProxy and keepalived."""
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
         _write_skeleton(root, "cpu")
         disk.write(root, "etc/lab-image", name + variant)
-        _write_archive(archive, name, _layer(root), {"PATH": SYSTEM_PATH})
+        _write_archive(archive, name, _layer(root), {"PATH": SYSTEM_PATH}, settings)
     return archive
 
 
@@ -116,12 +117,19 @@ def _tags(name: str) -> list[str]:
     return [name if ":" in name.rpartition("/")[2] else f"{name}:latest"]
 
 
-def _write_archive(archive: Path, name: str, layer: bytes, environment: dict[str, str]) -> None:
+def _write_archive(
+    archive: Path,
+    name: str,
+    layer: bytes,
+    environment: dict[str, str],
+    settings: dict[str, Any] | None = None,
+) -> None:
+    variables = [f"{key}={value}" for key, value in environment.items()]
     config = {
         "architecture": ARCHITECTURES[machine.machine()],
         "os": "linux",
         "created": "2025-01-01T00:00:00Z",
-        "config": {"Env": [f"{key}={value}" for key, value in environment.items()], "Cmd": ["bash"]},
+        "config": {"Env": variables, "Cmd": ["bash"]} | (settings or {}),
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
     manifest = [{"Config": "config.json", "RepoTags": _tags(name), "Layers": ["layer.tar"]}]

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from lab import faults, image, project, provision
+from lab import faults, image, monitoring, project, provision
 from lab.commands import Argv, Result, capture
 from lab.controller import Controller
 from lab.errors import LabError
@@ -158,9 +158,17 @@ class Lab:
             for host in router["hosts"]:
                 self.load_image(host, archive)
 
+    def load_monitoring_images(self, section: dict[str, Any]) -> None:
+        """For a `monitoring` section that the stack did not have at `up`."""
+        for archive in monitoring.build_images(self.image_tar.parent, section):
+            self.load_image(section["host"], archive)
+
     def _archives_for(self, entry: dict[str, Any]) -> list[Path]:
         of_groups = map(self.build_image, self._stack.group_images(entry))
-        return [self.image_tar, *of_groups, *map(self.build_router_image, self._stack.router_images(entry))]
+        of_routers = map(self.build_router_image, self._stack.router_images(entry))
+        section = self._stack.monitoring_on(entry)
+        of_monitoring = monitoring.build_images(self.image_tar.parent, section) if section else []
+        return [self.image_tar, *of_groups, *of_routers, *of_monitoring]
 
     def _archive(self, name: str) -> Path:
         self.image_tar.parent.mkdir(exist_ok=True)

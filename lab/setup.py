@@ -32,6 +32,8 @@ DEBIAN_PACKAGES = {
     "tinyproxy-bin": "bin/tinyproxy",
     "haproxy": "sbin/haproxy",
     "keepalived": "sbin/keepalived",
+    "prometheus": "bin/promtool",
+    "prometheus-alertmanager": "bin/amtool",
 }
 CONDA_PULUMI = "3.125.0"
 VLLM_VERSION = "0.32.0"
@@ -82,9 +84,12 @@ def _install_debian_packages() -> None:
         "docker-registry": ["docker-registry.service"],
         "haproxy": ["haproxy.service"],
         "keepalived": ["keepalived.service"],
+        "prometheus": ["prometheus.service"],
+        "prometheus-alertmanager": ["prometheus-alertmanager.service"],
     }
     run("apt-get", "update", "-qq")
-    run("apt-get", "install", "-qq", *missing, DEBIAN_FRONTEND="noninteractive")
+    # Prometheus recommends an exporter, which is one more daemon.
+    run("apt-get", "install", "-qq", *missing, "prometheus-node-exporter-", DEBIAN_FRONTEND="noninteractive")
     if Path("/run/systemd/system").is_dir():
         for unit in (unit for package in missing for unit in daemons.get(package, [])):
             subprocess.run(["systemctl", "disable", "--now", unit])

@@ -87,6 +87,10 @@ class Stack:
         router = self._get("router", {})
         return router_images(router) if host["name"] in _listed(router.get("hosts")) else []
 
+    def monitoring_on(self, host: dict[str, Any]) -> dict[str, Any] | None:
+        section = dict(self._get("monitoring", {}))
+        return section if section.get("host") == host["name"] else None
+
     def _groups_on(self, host: dict[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
         """Each with its own entry for that host."""
         entries = [(group, own) for group in self.groups for own in _listed(group.get("hosts"))]

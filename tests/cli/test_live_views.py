@@ -92,6 +92,7 @@ def test_the_fields_of_status_as_json(monkeypatch):
         "needs_api_key": False,
         "rolled_back": False,
         "notes": [],
+        "alerts": None,
     }
     assert list(head) == list(worker) == ["name", "role", "phase", "detail", "revision", "devices", "memory"]
     assert [(card["id"], card["free_mib"]) for card in head["devices"]] == [(0, 20)]

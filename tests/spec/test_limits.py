@@ -23,7 +23,7 @@ def with_args(args, **more):
 def refusal(kind, read, *arguments):
     with pytest.raises(kind) as caught:
         read(*arguments)
-    assert len(str(caught.value)) < 25_000
+    assert len(str(caught.value)) < 30_000
     return str(caught.value)
 
 

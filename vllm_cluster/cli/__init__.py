@@ -9,7 +9,22 @@ import typer
 from .. import __version__
 from ..remote import HostError
 from ..spec import SpecError
-from . import bench, chat, check, diagnose, forget, import_, init, kit, logs, plan, power, shell, status
+from . import (
+    bench,
+    chat,
+    check,
+    diagnose,
+    forget,
+    import_,
+    init,
+    kit,
+    logs,
+    monitoring,
+    plan,
+    power,
+    shell,
+    status,
+)
 from .common import notes
 
 app = typer.Typer(
@@ -34,6 +49,7 @@ for command in (
     power.stop,
     power.start,
     forget.forget,
+    monitoring.monitoring,
     kit.kit,
 ):
     app.command(command.__name__.rstrip("_"))(command)

@@ -18,6 +18,7 @@ from ..plan.build import DEFAULT_NAME
 from ..plan.requests import service
 from ..remote import Fleet, Session
 from ..remote.logins import resolvable_logins, resolve_logins
+from ..spec import StackFile
 from .stacks import load_stack, stack_names
 
 console = Console(highlight=False)
@@ -50,7 +51,10 @@ HostOption = Annotated[
 
 
 def load_plan(stack: str | Path | None, cluster: str | None = None, offline: bool = False) -> StackPlan:
-    found = load_stack(stack, cluster)
+    return plan_of(load_stack(stack, cluster), offline)
+
+
+def plan_of(found: StackFile, offline: bool = False) -> StackPlan:
     if found.warning:
         notes.print(f"warning: {found.warning}")
     logins, problems = resolvable_logins(found.spec) if offline else (resolve_logins(found.spec), [])

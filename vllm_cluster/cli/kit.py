@@ -16,7 +16,8 @@ import typer
 
 from .. import __version__
 from ..agent.driver.packages import sha256_of
-from .common import JsonOption, bad_input, notes, print_json
+from .common import JsonOption, bad_input, load_plan, notes, print_json
+from .kit_images import save_images, wanted_images
 
 _FOLDER = "vllm-cluster-kit"
 _PULUMI_PROGRAMS = ("pulumi", "pulumi-language-python", "pulumi-language-python-exec")
@@ -29,19 +30,34 @@ def kit(
         str | None,
         typer.Option(help="vllm-cluster's wheel, folder or git URL. Default: where this one came from."),
     ] = None,
+    images: Annotated[
+        bool, typer.Option("--images", help="Add the default images of the router and of monitoring.")
+    ] = False,
+    stack: Annotated[
+        str | None,
+        typer.Option("--stack", "-s", help="Add this stack's router and monitoring images instead."),
+    ] = None,
+    architecture: Annotated[
+        str | None,
+        typer.Option("--arch", help="The servers' processor, amd64 or arm64. Default: this machine's."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Pack the wheels, the Pulumi CLI and both plugins for a site with no internet.
 
     Run it on a machine with the same system, processor and Python version as the operator's there.
+    Images need Docker.
 
-    Example: vllm-cluster kit site.tar
+    Example: vllm-cluster kit site.tar --images
     """
     if archive.exists():
         raise bad_input(archive, "exists already. Remove it, or choose another name.")
+    wanted = wanted_images(load_plan(stack, offline=True) if stack else None) if images or stack else {}
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary, _FOLDER)
         _add_pulumi(root)
+        if wanted:
+            save_images(root / "images", wanted, architecture)
         pip = [sys.executable, "-m", "pip"]
         _run([*pip, "wheel", "--quiet", "--wheel-dir", f"{root}/wheels", source or _origin()])
         (root / "install.sh").write_text((resources.files(__package__) / "install.sh").read_text())
@@ -58,6 +74,8 @@ def kit(
     else:
         print(f"{checksum}  {archive}")
     notes.print(f"At the site: tar xf {archive.name} && sh {_FOLDER}/install.sh")
+    for section in wanted:
+        notes.print(f"Copy images/{section}.tar from there to a host, and name it in {section}.archive.")
 
 
 def _add_pulumi(root: Path) -> None:

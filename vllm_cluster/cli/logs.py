@@ -13,7 +13,7 @@ from ..agent.engine.logs import after, position_of_last
 from ..agent.host import container_logs
 from ..contract.target import Target
 from ..plan import Place, StackPlan
-from ..plan.stack import ROUTER
+from ..plan.stack import MONITORING, ROUTER
 from ..remote import Fleet, HostError, Session
 from ..steps.activation import on_our_clock
 from .common import (
@@ -70,7 +70,9 @@ def logs(
     lines: Annotated[int, typer.Option("--lines", "-n", min=0, help="How many lines of each host.")] = 200,
     as_json: JsonOption = False,
 ) -> None:
-    """Print the engines' logs, merged by time and labelled by host. `--group router` gives the routers'.
+    """Print the engines' logs, merged by time and labelled by host.
+
+    `--group router` gives the routers', and `--group monitoring` those of Prometheus and its companions.
 
     Example: vllm-cluster logs --stack ascend --host worker -f
     """
@@ -89,6 +91,8 @@ def logs(
 
 
 def _chosen(stack: StackPlan, group: str | None, host: str | None) -> list[_Log]:
+    if group == MONITORING and stack.monitoring:
+        return [_RouterLog(MONITORING, stack.monitoring)]
     if group != ROUTER or not stack.routers:
         return [_EngineLog(plan.group, node) for plan, node in nodes_on(stack, group, host)]
     names = [place.name for place in stack.routers]

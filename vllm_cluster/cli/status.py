@@ -10,7 +10,8 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 
 from ..plan import Plan, StackPlan
-from . import group_status, router_status
+from . import alert_status, group_status, router_status
+from .alert_status import Alerts
 from .common import ClusterOption, JsonOption, StackOption, console, load_plan, print_json
 from .group_status import View
 from .groups import GroupOption, all_or_named, side_by_side
@@ -21,6 +22,7 @@ from .router_status import Routers
 class _State:
     groups: dict[str, View]
     routers: Routers
+    alerts: Alerts
 
 
 def status(
@@ -32,7 +34,9 @@ def status(
         bool, typer.Option("--watch", "-w", help="Keep it up to date. With --json: one object a line.")
     ] = False,
 ) -> None:
-    """Show what runs: each group, node and router. Exits 1 unless all serve that are not paused.
+    """Show what runs: each group, node and router, and the alerts that fire.
+
+    Exits 1 unless all serve that are not paused.
 
     Example: vllm-cluster status --stack ascend --watch
     """
@@ -53,19 +57,22 @@ def status(
 
 
 def _gather(planned: StackPlan, plans: list[Plan], stack: str | None) -> _State:
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(2) as pool:
         routers = pool.submit(router_status.gather, planned)
+        alerts = pool.submit(alert_status.gather, planned)
         views = side_by_side(lambda plan: group_status.gather(plan, stack), plans)
-    return _State({plan.group: view for plan, view in zip(plans, views, strict=True)}, routers.result())
+    groups = {plan.group: view for plan, view in zip(plans, views, strict=True)}
+    return _State(groups, routers.result(), alerts.result())
 
 
 def _as_json(state: _State) -> dict[str, object]:
     first = next(iter(state.groups.values()))
     return first.to_json() | {
         "url": state.routers.url or first.url,
-        "notes": [*first.notes, *state.routers.notes],
+        "notes": [*first.notes, *state.routers.notes, *filter(None, [state.alerts.problem])],
         "groups": {name: view.to_json() for name, view in state.groups.items()},
         "routers": state.routers.views,
+        "alerts": state.alerts.firing,
     }
 
 
@@ -74,4 +81,4 @@ def _render(planned: StackPlan, state: _State) -> RenderableType:
     for name, view in state.groups.items():
         title = "" if planned.is_plain else f"Group {name}: "
         parts += ["", group_status.render(view, title)] if parts else [group_status.render(view, title)]
-    return Group(*parts)
+    return Group(*parts, *(["", alert_status.render(planned, state.alerts)] if planned.monitoring else []))

@@ -3,6 +3,7 @@
 import json
 import shlex
 
+from ..contract.monitoring import GRAFANA, PROMETHEUS
 from .stack import StackPlan
 from .types import Plan
 
@@ -25,6 +26,11 @@ def outputs_of(stack: StackPlan) -> dict[str, object]:
         "nodes": {name: "head" if name in heads else "worker" for name in names},
         "prometheus": {"scheme": scheme, "target": target, "path": "/metrics"},
     }
+    if stack.monitoring:
+        outputs |= {
+            "grafana": stack.monitoring_url(GRAFANA),
+            "prometheusUrl": stack.monitoring_url(PROMETHEUS),
+        }
     groups = {plan.group: {"url": plan.url, "model": plan.spec.model.served_name} for plan in stack.groups}
     return outputs if stack.is_plain else outputs | {"models": stack.models, "groups": groups}
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from ..contract.monitoring import GRAFANA, LOOPBACK
 from ..contract.router import Route
 from ..spec import ClusterSpec
 from ..spec.groups import DEFAULT_GROUP
@@ -13,7 +14,7 @@ from .build import build_plan, place_of
 from .sharing import with_shared_hosts
 from .types import Login, Place, Plan
 
-ROUTER = "router"
+ROUTER, MONITORING = "router", "monitoring"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class StackPlan:
     groups: list[Plan]
     """In their order, with the paused ones."""
     routers: list[Place]
+    monitoring: Place | None = None
 
     @property
     def active(self) -> list[Plan]:
@@ -37,6 +39,10 @@ class StackPlan:
     def router_cluster(self) -> str:
         """Names the routers' folder and containers."""
         return with_group(self.cluster, ROUTER)
+
+    @property
+    def monitoring_cluster(self) -> str:
+        return with_group(self.cluster, MONITORING)
 
     @property
     def routes(self) -> list[Route]:
@@ -57,6 +63,13 @@ class StackPlan:
     @property
     def url(self) -> str:
         return f"{self.origin}/v1"
+
+    def monitoring_url(self, program: str) -> str:
+        """One that is not open to the network has the address that it has on its own host."""
+        spec, place = self.spec.monitoring, self.monitoring
+        assert spec and place
+        host = place.login.hostname if spec.expose or program == GRAFANA else LOOPBACK
+        return f"http://{host}:{getattr(spec.ports, program)}"
 
     def group(self, name: str) -> Plan:
         return next(plan for plan in self.groups if plan.group == name)
@@ -99,7 +112,9 @@ def build_stack(
         place_of(spec, hosts[name], with_group(cluster, ROUTER), logins)
         for name in (spec.router.hosts if spec.router else [])
     ]
-    return StackPlan(cluster, spec, with_shared_hosts(groups), routers)
+    watching = hosts[spec.monitoring.host] if spec.monitoring else None
+    monitoring = place_of(spec, watching, with_group(cluster, MONITORING), logins) if watching else None
+    return StackPlan(cluster, spec, with_shared_hosts(groups), routers, monitoring)
 
 
 def route_of(plan: Plan) -> Route:

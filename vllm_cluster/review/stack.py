@@ -12,6 +12,7 @@ from . import text
 from .deployed import Deployed, Routers, Running, routers_of
 from .edits import Edits, edits_of, of_keys
 from .effect import Effect, Service, effect_of
+from .monitoring import Monitored, monitoring_causes
 from .outages import outages
 from .words import block, listed
 
@@ -24,6 +25,8 @@ class StackRunning:
     """The groups that only the state has."""
     routers: Routers | None = None
     router_drift: Sequence[str] = ()
+    monitoring: Monitored | None = None
+    monitoring_drift: Sequence[str] = ()
 
     def new_driver(self, stack: StackPlan) -> set[str]:
         """The hosts whose driver `up` may change. Of one that was not looked at, nothing is known."""
@@ -81,9 +84,10 @@ def review_stack(
 ) -> str | None:
     """None if nothing changes."""
     first = changes[0]
+    others = list(monitoring_causes(stack, running.monitoring, running.monitoring_drift))
     if stack.is_plain and not (running.dropped or running.routers or first.was_paused):
-        return text.review(first.running, first.wanted, first.plan, first.drift, first.unknown, name)
-    if not (causes := list(_causes(stack, running, changes))):
+        return text.review(first.running, first.wanted, first.plan, first.drift, first.unknown, name, others)
+    if not (causes := [*_causes(stack, running, changes), *others]):
         return None
     if any(change.unknown and change.running.deployed for change in changes):
         causes.append(text.ASSUMPTION)

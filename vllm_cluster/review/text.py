@@ -20,12 +20,17 @@ def review(
     drift: Sequence[str] = (),
     unknown: Sequence[str] = (),
     name: str = DEFAULT_NAME,
+    others: Sequence[str] = (),
 ) -> str | None:
-    """None if nothing changes. `unknown` are the keys for which the plan has only a stand-in."""
+    """None if nothing changes. `unknown` are the keys for which the plan has only a stand-in.
+
+    `others` are the lines about what changes beside the engine.
+    """
     edits = edits_of(running.deployed, wanted, plan, unknown) if running.deployed else {}
     effect = effect_of(running, wanted, plan, edits)
     causes = [*(f"{key}: {edit}" for key, edit in edits.items()), *(f"Drift: {found}" for found in drift)]
     causes = [*first_deployment(running, effect, plan), *causes] or other_cause(running, wanted, effect)
+    causes += others
     if not causes:
         return None
     if unknown and running.deployed:

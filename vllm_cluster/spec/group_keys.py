@@ -23,7 +23,7 @@ def in_order(groups: Mapping[str, Group], hosts: list[str]) -> list[str]:
 
 def keys_of_group(stack: Document, name: str, group: Group) -> Document:
     """`stack` is valid, and in one spelling."""
-    config = {key: value for key, value in stack.items() if key not in ("groups", "router")}
+    config = {key: value for key, value in stack.items() if key not in ("groups", "router", "monitoring")}
     by_name = {host["name"]: host for host in stack["hosts"]}
     config["hosts"] = [_host(by_name[own.name], group, index) for index, own in enumerate(group.hosts)]
     if group.model:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .stack import ClusterSpec
 
 Groups = Mapping[str, "ClusterSpec"]
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 def hosts_are_known(stack: ClusterSpec) -> Iterator[Fault]:
@@ -31,6 +31,7 @@ def hosts_are_known(stack: ClusterSpec) -> Iterator[Fault]:
             elif name in names[:index]:
                 yield Fault(f"{key}[{index}]", f"{name} is named twice. Name each host once.")
     used = {name for names in lists.values() for name in names}
+    used |= {stack.monitoring.host} if stack.monitoring else set()
     for index, name in enumerate(known if stack.groups else ()):
         if name not in used:
             yield Fault(f"hosts[{index}]", f"{name} is in no group. Add it to one, or remove it.")
@@ -59,13 +60,13 @@ def _shared_hosts(groups: Groups) -> Iterator[Fault]:
                 yield Fault(f"groups.{name}.hosts[{index}]", f"{problem} {advice}")
                 break
         else:
-            for key, port in _head_ports(spec).items():
+            for key, port in head_ports(spec).items():
                 if (owner := ports.setdefault((spec.hosts[0].name, port), name)) != name:
                     problem = f"the group {owner} has the port {port} on {spec.hosts[0].name} too."
                     yield Fault(f"groups.{name}.{key}", f"{problem} Set another here.")
 
 
-def _head_ports(spec: ClusterSpec) -> dict[str, int]:
+def head_ports(spec: ClusterSpec) -> dict[str, int]:
     between_hosts = spec.serve.ports if len(spec.hosts) > 1 else ()
     return {"serve.port": spec.serve.port} | {f"serve.ports.{key}": port for key, port in between_hosts}
 
@@ -118,9 +119,9 @@ def _router(stack: ClusterSpec, router: Router, groups: Groups) -> Iterator[Faul
     for name, spec in groups.items():
         head, prefix = spec.hosts[0].name, f"groups.{name}." if stack.groups else ""
         for key, port in ports.items():
-            if head in hosts and port in _head_ports(spec).values():
+            if head in hosts and port in head_ports(spec).values():
                 yield Fault(key, f"the group {name} has the port {port} on {head}. Change one of them.")
-        if spec.serve.host in _LOOPBACK and set(hosts) != {head}:
+        if spec.serve.host in LOOPBACK and set(hosts) != {head}:
             problem = f"a router on another host cannot reach {spec.serve.host} on {head}."
             yield Fault(f"{prefix}serve.host", f"{problem} Remove it, or name an address that they reach.")
     address = router.address

@@ -24,7 +24,7 @@ class Router(Section):
     port: Port = 8080
     """The routers' port."""
     metrics_port: Port | None = None
-    """Where each router serves its metrics, without a key. Default: `port` + 1000."""
+    """Where each router serves its [metrics](monitoring.md), without a key. Default: `port` + 1000."""
     hostname: Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "Write a DNS name alone.")] | None = None
     """The name in the outputs' URL, such as a certificate's. Default: `address`, or the first host's."""
     address: Ipv4 | None = None

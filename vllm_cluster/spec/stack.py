@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from ..contract.secret_variables import SECRET
-from . import group_rules, rules
+from . import group_rules, monitoring_rules, rules
 from .container import Container
 from .derived import SECRET_VARIABLES, flag_faults, variable_faults
 from .errors import Fault, SpecError, set_secret, unknown_key
@@ -19,6 +19,7 @@ from .hardware import Driver, Fabric
 from .hosts import Host, Ssh
 from .limits import MAX_GROUPS, MAX_HOSTS, unfit_values
 from .model import Model
+from .monitoring import Monitoring
 from .proxy import Proxy
 from .router import Router
 from .serve import Serve
@@ -30,6 +31,9 @@ SECRET_KEYS = {
     "hubToken": "The token for `model.source`.",
     "registryToken": "The password or token that goes with `container.registryUser`.",
     "proxyPassword": "The password that goes with `proxy.user`.",
+    "alertWebhook": "A URL to post [alerts](monitoring.md) to.",
+    "alertEmail": "Addresses to send alerts to, with commas between them.",
+    "smtpPassword": "The password that goes with `monitoring.alerts.email.user`.",
 }
 
 
@@ -59,6 +63,8 @@ class ClusterSpec(Section):
     """[Several engines](groups.md), by name. Default: one, named `cluster`, on all hosts."""
     router: Router | None = None
     """[One URL](groups.md) in front of all groups."""
+    monitoring: Monitoring | None = None
+    """[Prometheus, Alertmanager and Grafana](monitoring.md), on one of the hosts."""
     proxy: Proxy | None = None
     """An HTTP proxy for [downloads](weights.md#through-a-proxy). The engine does not use it."""
     checks: Checks = Checks()
@@ -86,9 +92,10 @@ def misplaced_secret(key: str) -> Fault:
 def parse_spec(config: Mapping[str, Any]) -> ClusterSpec:
     """Validate a stack's keys, less its secrets. Raises SpecError with every fault."""
     spec = _parse_keys(config)
-    if faults := list(group_rules.hosts_are_known(spec)) or list(
-        group_rules.between(spec, specs_of_groups(spec))
-    ):
+    if faults := list(group_rules.hosts_are_known(spec)):
+        raise SpecError(faults)
+    groups = specs_of_groups(spec)
+    if faults := [*group_rules.between(spec, groups), *monitoring_rules.faults(spec, groups)]:
         raise SpecError(faults)
     return spec
 
@@ -96,7 +103,7 @@ def parse_spec(config: Mapping[str, Any]) -> ClusterSpec:
 def specs_of_groups(spec: ClusterSpec) -> dict[str, ClusterSpec]:
     """In their order, each as a stack that has this group alone."""
     if not spec.groups:
-        return {DEFAULT_GROUP: spec.model_copy(update={"router": None}) if spec.router else spec}
+        return {DEFAULT_GROUP: spec.model_copy(update={"router": None, "monitoring": None})}
     config, specs, faults = config_of(spec), {}, []
     for name in in_order(spec.groups, [host.name for host in spec.hosts]):
         try:
@@ -221,6 +228,8 @@ def _explain(error: ErrorDetails) -> Fault:
     kind, name = error["type"], str(path[-1])
     if kind == "extra_forbidden" and key == "proxy.password":
         return Fault(key, set_secret("proxyPassword"))
+    if kind == "extra_forbidden" and key == "monitoring.alerts.email.password":
+        return Fault(key, set_secret("smtpPassword"))
     if kind == "model_type" and key == "proxy":
         # What was found may hold a password.
         return Fault(key, "it should be a map of keys. Write `{url: http://proxy.example.com:3128}`.")

@@ -22,12 +22,12 @@ def admit(folder: Folder, claim: Claim, agent: str, zipapp: str, token: str) -> 
             folder.write_bytes(files.TOKEN, token.encode(), mode=0o600)
         folder.adopt_private_files()
         for home in (folder.private, folder):
-            _install(home, agent, base64.b64decode(zipapp))
+            install(home, agent, base64.b64decode(zipapp))
         for earlier in set(folder.private.names(files.AGENTS)) - {agent}:
             folder.private.remove(f"{files.AGENTS}/{earlier}")
 
 
-def _install(home: Folder, agent: str, zipapp: bytes) -> None:
+def install(home: Folder, agent: str, zipapp: bytes) -> None:
     if agent not in home.names(files.AGENTS):
         home.write_bytes(f"{files.AGENTS}/{agent}", zipapp)
     home.link(files.AGENT, f"{files.AGENTS}/{agent}")

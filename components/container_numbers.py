@@ -1,0 +1,30 @@
+"""The numbers of the routers' and monitoring's containers. A changed or faulty one gets the next."""
+
+import re
+
+from vllm_cluster.contract.container import DIGEST_LABEL
+from vllm_cluster.contract.router import SeenContainer, parts_of
+
+from .state import State
+
+
+def choose_number(
+    state: State, label: str, program: str, digest: str, on_host: list[SeenContainer] | None
+) -> int:
+    """That of a sound container in the state, or else one that neither the state nor the host has."""
+    pattern = re.compile(rf"{re.escape(label)}-{program}-(\d+)")
+    in_state = {
+        int(found[1]): outputs
+        for name, outputs in state.by_name.items()
+        if (found := pattern.fullmatch(name))
+    }
+    sound = [(one.id, one.name) for one in on_host or [] if not one.fault]
+    fitting = [
+        number
+        for number, outputs in in_state.items()
+        if {"label": DIGEST_LABEL, "value": digest} in outputs.get("labels", [])
+        and (on_host is None or (outputs.get("id"), outputs.get("name")) in sound)
+    ]
+    named = [parts_of(one.name) for one in on_host or []]
+    taken = [*in_state, *(number for other, number in named if other == program)]
+    return max(fitting, default=max(taken, default=0) + 1)

@@ -1,0 +1,154 @@
+"""Prometheus, Alertmanager and Grafana. They change after the service, and their faults are only warnings."""
+
+import pulumi
+import pulumi_docker as docker
+from pulumi_command import local
+
+from vllm_cluster.contract.container import CLUSTER_LABEL, DIGEST_LABEL, FOLDER_LABEL
+from vllm_cluster.contract.monitoring import PORT_LABEL, VerifyRequest
+from vllm_cluster.contract.router import PROGRAM_LABEL, container_name
+from vllm_cluster.contract.target import Target
+from vllm_cluster.plan import Place, StackPlan
+from vllm_cluster.plan import monitoring as plan
+from vllm_cluster.plan.digest import digest
+from vllm_cluster.steps import monitoring_config as step
+from vllm_cluster.steps.images import TOKEN
+
+from .base import Component, Resources
+from .commands import as_json
+from .container_numbers import choose_number
+from .inputs import Secrets
+from .monitoring_observation import HOST, MonitoringObservation, label_of
+from .observation import is_mocked
+from .paused import keep_hosts
+from .removal import removal
+from .step import step_command
+
+_TOKEN = "vllm-cluster:index:Monitoring"
+
+
+class Monitoring(Component):
+    is_applied: pulumi.Output[bool]
+    """Whether the host has the stack's settings."""
+    password: pulumi.Output[str | None]
+    """Grafana's. None until it has one."""
+
+    def __init__(
+        self,
+        name: str,
+        stack: StackPlan,
+        seen: MonitoringObservation,
+        secrets: Secrets,
+        parent: pulumi.Resource,
+        after: Resources,
+    ) -> None:
+        """`name` is the cluster's. A host that does not answer keeps its resources, so none dials it."""
+        super().__init__(_TOKEN, name, parent, [])
+        self._stack, self._seen = stack, seen
+        keep_hosts(seen.state, seen.absent, self)
+        said: pulumi.Output[str] = pulumi.Output.from_input("")
+        if stack.monitoring and (label := label_of(name, stack)) not in seen.absent:
+            options = plan.command_options(pulumi.get_stack(), name)
+            said = self._deploy(label, stack.monitoring, options, secrets, after)
+        kept = seen.state.component(_TOKEN, name).get("password")
+        password = kept if kept and seen.is_preview else said.apply(lambda text: _password_in(text) or kept)
+        self.password = pulumi.Output.secret(password)
+        self.is_applied = pulumi.Output.unsecret(said.apply(lambda text: step.READY in text))
+        self.register_outputs({"password": self.password})
+
+    def _deploy(
+        self, label: str, place: Place, options: list[str], secrets: Secrets, after: Resources
+    ) -> pulumi.Output[str]:
+        """Returns what the step that configures it printed."""
+        self._label, self._place = label, place
+        cleaner = self._reach_host()
+        self._services = Component("vllm-cluster:index:MonitoringServices", label, self, [cleaner, *after])
+        numbered = [(one, self._number_of(one)) for one in plan.programs(self._stack)]
+        names = [container_name(self._stack.monitoring_cluster, one.name, at) for one, at in numbered]
+        request = plan.config_request(self._stack, options, names)
+        logs_in = any(image.registry_user for image in request.images.values())
+        given = {
+            step.WEBHOOK_SECRET: secrets.alert_webhook,
+            step.EMAIL_SECRET: secrets.alert_email,
+            step.SMTP_SECRET: secrets.smtp_password,
+            TOKEN: secrets.registry_token if logs_in else None,
+        }
+        hidden = self._services.child(pulumi.ResourceOptions(additional_secret_outputs=["stdout"]))
+        drift = self._seen.drift.reason()
+        configured = step_command(label, "monitoring_config", request, self._seen, hidden, drift, None, given)
+        said = configured.stdout.apply(lambda text: text or "")
+
+        def run() -> None:
+            made = [self._container(*both, configured) for both in numbered]
+            follows = pulumi.Output.all(said, *(one.id for one in made)).apply(digest)
+            last = self._services.child(pulumi.ResourceOptions(depends_on=made))
+            verify = VerifyRequest(request.hosts)
+            step_command(label, "monitoring_verify", verify, self._seen, last, None, follows)
+
+        if self._seen.is_preview or is_mocked():
+            run()
+        else:
+            # Without its image or its folder a container would fail, and the whole `up` with it.
+            said.apply(lambda text: run() if step.READY in text else None)
+        self._services.register_outputs({})
+        return said
+
+    def _reach_host(self) -> local.Command:
+        """Not the groups' Host, whose Command for the folder could fail. The step makes the folder."""
+        place, seen = self._place, self._seen
+        host = Component(HOST, self._label, self, [])
+        cleaner = removal(f"{self._label}-removal", self._stack.monitoring_cluster, place, seen, host.child())
+        self._docker = docker.Provider(
+            self._label,
+            host=f"ssh://{place.host.address}",
+            ssh_opts=seen.ssh_options.get(place.name),
+            opts=host.child(),
+        )
+        # By these, `forget` and a later `up` find a host that the stack file has dropped.
+        host.register_outputs({"host": place.name, "target": as_json(Target(*place.target))})
+        return cleaner
+
+    def _number_of(self, program: plan.Program) -> int:
+        seen = self._seen
+        return choose_number(seen.state, self._label, program.name, self._digest_of(program), seen.containers)
+
+    def _digest_of(self, program: plan.Program) -> str:
+        return digest([program, self._place.folder])
+
+    def _container(self, program: plan.Program, number: int, after: pulumi.Resource) -> docker.Container:
+        cluster = self._stack.monitoring_cluster
+        labels = {
+            CLUSTER_LABEL: cluster,
+            FOLDER_LABEL: self._place.folder,
+            PROGRAM_LABEL: program.name,
+            PORT_LABEL: str(program.port),
+            DIGEST_LABEL: self._digest_of(program),
+        }
+        options = pulumi.ResourceOptions(
+            provider=self._docker,
+            depends_on=[after],
+            # The step and the host's removal take it away. The provider would fail on a host that is down.
+            retain_on_delete=True,
+        )
+        return docker.Container(
+            f"{self._label}-{program.name}-{number}",
+            name=container_name(cluster, program.name, number),
+            image=program.image,
+            command=program.arguments or None,
+            envs=[f"{name}={value}" for name, value in program.env.items()] or None,
+            labels=[docker.ContainerLabelArgs(label=label, value=value) for label, value in labels.items()],
+            mounts=[
+                docker.ContainerMountArgs(
+                    type="bind", source=mount.source, target=mount.target, read_only=mount.read_only
+                )
+                for mount in program.mounts(self._place)
+            ],
+            network_mode="host",
+            restart="unless-stopped",
+            opts=self._services.child(options),
+        )
+
+
+def _password_in(said: str) -> str | None:
+    lines = (line for line in said.splitlines() if line.startswith(step.PASSWORD))
+    return next((line.removeprefix(step.PASSWORD) for line in lines), None)

@@ -1,0 +1,130 @@
+"""What Prometheus watches, and how it, Alertmanager and Grafana run on their host."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .codec import SnakeCase, unless_used
+from .files import File
+from .images import Request as ImageRequest
+from .router import SeenContainer
+from .target import Target
+
+PROMETHEUS, ALERTMANAGER, GRAFANA = "prometheus", "alertmanager", "grafana"
+PROGRAMS = (ALERTMANAGER, PROMETHEUS, GRAFANA)
+"""Each has a folder of its name, which only the login can enter, with these two parts in it."""
+CONFIG, DATA = "config", "data"
+CONFIG_MOUNT = "/vllm-cluster"
+PASSWORD = "admin-password"
+"""In Grafana's config."""
+PORT_LABEL = "vllm-cluster.port"
+LOOPBACK = "127.0.0.1"
+
+# Neither has braces, which Alertmanager would read as a template.
+WEBHOOK = r"https?://[A-Za-z0-9\[][\[\]A-Za-z0-9._~:/?#@!$&'()*+,;=%-]*"
+ADDRESS = r"[A-Za-z0-9._%+=-]+@[A-Za-z0-9.-]+"
+
+STACK_LABEL = "vllm_cluster"
+"""On every series. It has the name that the cluster has on its hosts."""
+SUPERVISOR, ENGINE, ROUTER, CERTIFICATE = "supervisor", "engine", "router", "router-certificate"
+"""The values of the label `kind`."""
+
+
+@dataclass(frozen=True)
+class Scraped:
+    """One page of metrics."""
+
+    kind: str
+    address: str
+    labels: dict[str, str]
+    tls: bool = unless_used(False)
+
+
+@dataclass(frozen=True)
+class Watch:
+    """All that the scrape config and the rules are made of."""
+
+    cluster: str
+    options: list[str]
+    """Those that point a command at this cluster."""
+    targets: list[Scraped]
+    interval: int
+    after: int
+    first_token: int
+
+
+@dataclass(frozen=True)
+class Email:
+    server: str
+    sender: str
+    to: list[str]
+    user: str | None
+    tls: bool
+
+
+@dataclass(frozen=True)
+class Settings:
+    watch: Watch
+    ports: dict[str, int]
+    """By program."""
+    webhook: str | None = unless_used(None)
+    email: Email | None = unless_used(None)
+
+
+@dataclass(frozen=True)
+class Secrets:
+    webhook: str = ""
+    email: str = ""
+    smtp_password: str = ""
+
+
+@dataclass(frozen=True)
+class MonitoringHost(Target):
+    owner: str
+    containers: list[str]
+    """The names of those that it is to run."""
+
+
+@dataclass(frozen=True)
+class ConfigRequest:
+    hosts: list[MonitoringHost]
+    """Always one."""
+    settings: Settings
+    images: dict[str, ImageRequest]
+    """By program."""
+    waive: list[str]
+    digest: str
+    """Of the config files, less their secrets. A new version's rules or dashboard change it."""
+
+
+@dataclass(frozen=True)
+class VerifyRequest:
+    hosts: list[MonitoringHost]
+
+
+@dataclass(frozen=True)
+class Written:
+    digest: str
+    ports: dict[str, int]
+    files: dict[str, str]
+    """The SHA-256 of each, by name."""
+
+
+WRITTEN = File("monitoring.json", Written)
+
+
+@dataclass(frozen=True)
+class SeenMonitoring:
+    containers: list[SeenContainer] = field(default_factory=list)
+    config_fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Alert(SnakeCase):
+    name: str
+    severity: str
+    host: str
+    group: str | None
+    summary: str
+    next: str
+    since: str
