@@ -140,6 +140,13 @@ def test_a_rolling_update_with_new_containers_fires_nothing(fires):
     fires(history)
 
 
+def test_a_group_that_has_moved_fires_nothing_while_the_next_is_changed(fires):
+    history = History().silence("worker", 5).stop_serving("head")
+    history.set("router", "head", "haproxy_server_status", 1, server="second", state="UP")
+
+    fires(history.set(NODE, "head", metrics.PLANNED, 1, 5, reason="change"))
+
+
 def test_a_host_that_dies_in_a_change_is_not_excused(fires):
     history = History().set(NODE, "worker3", metrics.PLANNED, 1, 4, reason="change").silence("worker3", 5)
 

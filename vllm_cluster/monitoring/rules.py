@@ -55,10 +55,13 @@ class _Rules:
     def records(self) -> dict[str, str]:
         by_group = f"by ({STACK_LABEL}, group, model, host, kv_role)"
         brief, driver = (self._of(metrics.PLANNED, reason=one) for one in ("change|drain|takeover", "driver"))
+        engine = self._of("up", kind=ENGINE)
         return {
-            # A supervisor from before an upgrade has no metrics until its next restart.
+            # A supervisor from before an upgrade has no metrics until its next restart. A head that `up` has
+            # moved is known to the routers at once, and to Prometheus only when all groups have changed.
             GROUP_UP: f"max {by_group} ({self._of(metrics.SERVING)}) "
-            f"or max {by_group} ({self._of('up', kind=ENGINE)})",
+            f"or group {by_group} ({engine} and on (group) {self._at_routers('UP')}) "
+            f"or max {by_group} ({engine})",
             # A stopped group's hosts may be switched off, so the last word of each is carried forward.
             STOPPED: f"max {_BY_NODE} ({self._of(metrics.PLANNED, reason='stop|pause')}) "
             f"or (last_over_time({self._of(STOPPED)}[1d]) "
@@ -211,11 +214,10 @@ class _Rules:
             f"The router on {_HOST} does not answer.",
             f"Run {self._run('logs --group router')}, and then `pulumi up`.",
         )
-        down = f"{self._of('haproxy_server_status', state='DOWN')} == 1"
         yield _Alert(
             "GroupUnreachable",
             "warning",
-            f'max by ({STACK_LABEL}, host, group) (label_replace({down}, "group", "$1", "server", "(.*)")) '
+            f"max by ({STACK_LABEL}, host, group) ({self._at_routers('DOWN')}) "
             f"and on (group) {self._serves} {self._unplanned}",
             f"The router on {_HOST} cannot reach the group {_GROUP}, which serves.",
             f"Open the group's port to {_HOST}, and run {self._run('status')}.",
@@ -226,7 +228,9 @@ class _Rules:
         yield _Alert(
             "MetricsMissing",
             "warning",
-            f"{silent} and on (group) {self._serves} {self._unplanned}",
+            # Any group's change excuses it, since the `up` that is under way may have moved this one's ports.
+            f"{silent} and on (group) {self._serves} {self._not_stopped} "
+            f"unless on () {self._of(CHANGING)} == 1",
             f"The group {_GROUP} serves, but its {{{{ $labels.kind }}}} on {_HOST} gives no metrics.",
             "Let Prometheus reach {{ $labels.instance }}. "
             f"If the group has run since an upgrade, run {self._run(f'restart --group {_GROUP}')}.",
@@ -239,6 +243,11 @@ class _Rules:
             f"Alertmanager on {_HOST} cannot send alerts by {{{{ $labels.integration }}}}.",
             f"Run {self._run('logs --group monitoring')}, and correct monitoring.alerts.",
         )
+
+    def _at_routers(self, state: str) -> str:
+        """HAProxy's name for a group is `server`."""
+        found = f"{self._of('haproxy_server_status', state=state)} == 1"
+        return f'label_replace({found}, "group", "$1", "server", "(.*)")'
 
     def _of(self, metric: metrics.Metric | str, **patterns: str) -> str:
         """This cluster's series."""
