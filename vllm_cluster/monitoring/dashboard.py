@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from grafana_foundation_sdk.builders import dashboard, prometheus, stat, table, timeseries
+from grafana_foundation_sdk.builders.common import ReduceDataOptions, VizLegendOptions
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import common
 from grafana_foundation_sdk.models import dashboard as model
@@ -118,7 +119,9 @@ def _hosts() -> Iterator[Panel]:
     links = f"min by (host) ({_of(metrics.LINK_UP)})"
     yield _states("Links", links, "{{host}}", fine).no_value("No links between hosts")
     failure = f"max by (group, member, cause) ({_of(metrics.LAST_FAILURE)}) * 1000"
-    yield _table("Last failure of each group", failure, value="when").unit("dateTimeFromNow").no_value("None")
+    # As the whole table's unit, it would have Grafana read the names as dates too.
+    ago = [model.DynamicConfigValue("unit", "dateTimeFromNow")]
+    yield _table("Last failure of each group", failure, "when").override_by_name("when", ago).no_value("None")
     restarts = f"round(increase({_of(metrics.RESTARTS)}[1h]))"
     yield _graph("Restarts in the hour before", "short", {"{{group}}": restarts})
     yield _graph("Time for a probe", "s", {"{{group}} rank {{rank}}": _of(metrics.PROBE_DURATION)})
@@ -147,6 +150,7 @@ def _latency(title: str, name: str) -> timeseries.Panel:
 
 def _graph(title: str, unit: str, by_legend: dict[str, str]) -> timeseries.Panel:
     panel = timeseries.Panel().title(title).unit(unit).min(0).span(8).height(8)
+    panel.legend(VizLegendOptions().show_legend(True))
     for letter, (legend, query) in zip(string.ascii_uppercase, by_legend.items(), strict=False):
         panel.with_target(_query(query, letter).legend_format(legend).range())
     return panel
@@ -161,6 +165,7 @@ def _states(title: str, query: str, legend: str, states: dict[int, tuple[str, st
         .height(4)
         .with_target(_query(query).legend_format(legend).instant())
         .mappings([model.ValueMap(options=names)])
+        .reduce_options(ReduceDataOptions().calcs(["lastNotNull"]))
         .text_mode(common.BigValueTextMode.VALUE_AND_NAME)
         .color_mode(common.BigValueColorMode.BACKGROUND)
         .graph_mode(common.BigValueGraphMode.NONE)
