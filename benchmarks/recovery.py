@@ -7,10 +7,16 @@ from statistics import median
 
 from lab.configs import emulated_config
 from lab.deployment import eventually
+from vllm_cluster.plan.metrics import target_of
 
 from . import by_hand
 from .figures import Figure, at_most, margin
 from .rig import Rig, rig
+
+_SCRAPE_SECONDS = 5
+_IDLE = (
+    f"on the head, idle but for probes and a scrape every {_SCRAPE_SECONDS} s; with the tools that it runs"
+)
 
 
 def measure(quick: bool) -> list[Figure]:
@@ -44,9 +50,7 @@ def measure(quick: bool) -> list[Figure]:
         at_most(
             "the supervisor's memory", memory, 30, "MiB", "resident size on the head, after those faults"
         ),
-        at_most(
-            "the supervisor's processor time", processor, 1, "% of a core", "on the head, idle but for probes"
-        ),
+        at_most("the supervisor's processor time", processor, 1, "% of a core", _IDLE),
     ]
 
 
@@ -86,10 +90,13 @@ def _idle_cost(rig: Rig, seconds: int) -> tuple[float, float]:
 
     def read() -> tuple[int, int]:
         fields = rig.lab.on("head", ["cat", f"/proc/{pid}/stat"]).stdout.rpartition(")")[2].split()
-        return int(fields[11]) + int(fields[12]), int(fields[21])
+        return sum(map(int, fields[11:15])), int(fields[21])
 
     before, _ = read()
-    time.sleep(seconds)
+    url = f"http://{target_of(rig.plan, rig.plan.head)}/metrics"
+    for _ in range(seconds // _SCRAPE_SECONDS):
+        rig.lab.run(["curl", "-sf", url], check=True)
+        time.sleep(_SCRAPE_SECONDS)
     after, pages = read()
     return pages * os.sysconf("SC_PAGE_SIZE") / 2**20, 100 * (after - before) / os.sysconf(
         "SC_CLK_TCK"

@@ -181,3 +181,20 @@ def test_a_mismatch(text, reading):
 )
 def test_ibstat(name, expected):
     assert [port[1:] for port in rdma.parse_ibstat(sample(f"ibstat/{name}.txt"))] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [
+        ("910b3-8x-25.2.0-card2-busy", [34, 32, 32]),
+        ("310p3-duo-25.0.rc1.1-idle", [47, 45]),
+        ("a3-16die-25.2.1-idle", [36, 36, 35]),
+        ("910b4-32g-26.0.rc1-wide-idle", [32]),
+    ],
+)
+def test_npu_temperatures(tool, name, first):
+    tool("npu-smi", f"cat '{SAMPLES}/npu-smi-info/{name}.txt'")
+
+    cards, temperatures = npu_smi.read_with_temperatures()
+
+    assert [temperatures[card.id] for card in cards][: len(first)] == first

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from lab.deployment import PULUMI
+from tests.scraping import scrape
 from tests.support import ROOT
 
 pytestmark = pytest.mark.lab
@@ -78,6 +79,7 @@ def test_an_upgrade_restarts_nothing_and_the_cluster_lives_on(deploy, release, s
     assert running(cluster) == before
     assert outputs.items() <= cluster.outputs().items()
     assert agents(cluster) == released_agents
+    assert scrape(cluster) == {}
     assert cluster.every_rank_answers()
     assert json.loads(cluster.cli("status", "--json", check=True).stdout)["phase"] == "serving"
     cluster.unchanged()
@@ -86,6 +88,7 @@ def test_an_upgrade_restarts_nothing_and_the_cluster_lives_on(deploy, release, s
     cluster.kill_engine(last)
     cluster.serves_again(2)
     assert agents(cluster) == {cluster.file("head", "agent.pyz").readlink().name} != released_agents
+    assert scrape(cluster)["restarts_total"] == scrape(cluster, last)['node_phase{phase="running"}'] == 1
     assert ("--disable-log-requests" in cluster.starts()[-1]["argv"]) == (stack == "h800")
 
     containers = {host: cluster.container_id(host) for host in lab.hosts}

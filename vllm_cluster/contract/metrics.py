@@ -58,7 +58,8 @@ GROUP_PHASES = ("idle", "waiting", "starting", "serving", "draining", "down", "h
 PLANNED_REASONS = ("change", "drain", "stop", "pause", "driver", "takeover")
 """`change` lasts from an `up`, `start` or `restart` until the engine serves or has failed. The last four are
 holds, which last until an operator ends them. A supervisor is away for some seconds when its container
-changes or a hold begins, and for a whole reboot under `driver`: the last sample before tells why."""
+changes or a hold begins, and for a whole reboot under `driver`: the last sample before tells why. Only the
+head knows of a drain, a `start` or a `restart`."""
 
 # The causes of a failure in whose logs the diagnosis finds nothing. All others are the ids of its findings.
 HOST_LOST, HANG, UNKNOWN = "host-lost", "hang", "unknown"

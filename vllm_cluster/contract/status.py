@@ -81,11 +81,22 @@ class NodeStatus:
 
 
 @dataclass(frozen=True)
+class Cause:
+    """The first finding in one node's log of a run."""
+
+    run: str
+    id: str
+    secondary: bool = False
+    """It often follows from a failure on another node."""
+
+
+@dataclass(frozen=True)
 class Report(NodeStatus):
     """From a node to its head."""
 
     activity: int = 0
     member: Member | None = None
+    cause: Cause | None = unless_used(None)
 
 
 @dataclass(frozen=True)
@@ -119,6 +130,10 @@ class Failure:
     time: str
     reason: str
     run: str | None = None
+    cause: str | None = unless_used(None)
+    """The id of a finding, or one of those in `contract.metrics`."""
+    member: str | None = unless_used(None)
+    """The host that showed it."""
 
 
 @dataclass
@@ -143,6 +158,8 @@ class GroupRecord(SnakeCase):
     """Why nothing will be started until an operator asks."""
     start_seconds: int | None = unless_used(None)
     """How long the last start that served took, up to its first tokens."""
+    served_at: str | None = unless_used(None)
+    rollbacks: int = unless_used(0)
 
 
 @dataclass(frozen=True)

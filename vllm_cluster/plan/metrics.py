@@ -1,6 +1,7 @@
 """Where the supervisors of a group serve their metrics."""
 
 from ..contract import metrics
+from .stack import StackPlan
 from .types import Node, Plan
 
 
@@ -13,3 +14,15 @@ def target_of(plan: Plan, node: Node) -> str:
     address = metrics.address_of(node.launch)
     address = node.cluster_address if address in (metrics.EVERY_ADDRESS, "::") else address
     return f"{f'[{address}]' if ':' in address else address}:{port_of(plan, node)}"
+
+
+def clashes(stack: StackPlan) -> list[str]:
+    """A paused group has its supervisors too."""
+    owners: dict[tuple[str, int], str] = {}
+    return [
+        f"The groups {owner} and {plan.group} both have the metrics port {port} on {node.name}, so one will "
+        f"have no metrics. Set groups.{plan.group}.serve.metricsPort."
+        for plan in stack.groups
+        for node in plan.nodes
+        if (owner := owners.setdefault((node.name, port := port_of(plan, node)), plan.group)) != plan.group
+    ]

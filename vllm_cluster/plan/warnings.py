@@ -6,6 +6,7 @@ from ..contract.secret_variables import SECRET
 from ..platforms import vllm_release
 from ..spec import ClusterSpec
 from ..spec.derived import looks_secret
+from . import metrics
 from .stack import StackPlan
 from .types import Plan
 
@@ -19,7 +20,7 @@ def stack_warnings(stack: StackPlan) -> list[str]:
     opening = _OPEN.format(f"{stack.origin}, or a group's own port,")
     warnings = [] if stack.groups[0].head.launch.api_key else [opening]
     of_groups = (warning for plan in stack.active for warning in _of_engine(plan))
-    return [*warnings, *dict.fromkeys(of_groups)]
+    return [*warnings, *dict.fromkeys(of_groups), *metrics.clashes(stack)]
 
 
 def exposure_warnings(plan: Plan) -> list[str]:

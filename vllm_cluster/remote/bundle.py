@@ -16,16 +16,21 @@ PRELUDE = (_PACKAGE / "agent/host/newer_python.py").read_text()
 _MAIN = """\
 import os, sys
 sys.path[0] = sys.argv[0] = os.path.realpath(sys.path[0])
-from vllm_cluster.agent.__main__ import main
-main()
+if sys.argv[1:2] == ["first-cause"]:
+    from vllm_cluster.first_cause import main
+    main(os.path.dirname(os.path.dirname(sys.argv[0])), sys.argv[2])
+else:
+    from vllm_cluster.agent.__main__ import main
+    main()
 """
+_PACKED = ("agent/**/*.py", "contract/**/*.py", "diagnosis/**/*.py", "diagnosis/**/*.json")
 _packing = threading.Lock()
 
 
 @functools.cache
 def _files() -> dict[str, bytes]:
-    sources = [_PACKAGE / "__init__.py"]
-    sources += sorted(path for part in ("agent", "contract") for path in (_PACKAGE / part).rglob("*.py"))
+    sources = [_PACKAGE / "__init__.py", _PACKAGE / "first_cause.py"]
+    sources += sorted(path for pattern in _PACKED for path in _PACKAGE.glob(pattern))
     files = {path.relative_to(_PACKAGE.parent).as_posix(): path.read_bytes() for path in sources}
     return files | {"__main__.py": (PRELUDE + _MAIN).encode()}
 

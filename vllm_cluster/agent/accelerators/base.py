@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..host.docker import Inspected
     from ..host.folder import Folder
     from ..host.holders import Holders
+    from ..host.network import Link
 
 
 class Accelerator:
@@ -100,6 +101,16 @@ class Accelerator:
     ) -> str | None:
         """Why the cards cannot reach those of other hosts."""
         return None
+
+    # The metrics, in the container
+
+    def read_with_temperatures(self) -> tuple[list[Card], dict[int, float]]:
+        """The latter in Celsius, by the card's id."""
+        return self.read().devices, {}
+
+    def links(self, cards: list[int], env: Mapping[str, str], waived: Sequence[str]) -> list[Link]:
+        """The ports, other than NICs, over which an engine with these variables reaches other hosts."""
+        return []
 
     # The network between hosts
 

@@ -43,7 +43,7 @@ def _unfit_cards(accelerator: Accelerator, cards: list[int], waived: Sequence[st
         if not reason:
             progress(f"the cards could not be checked: {refusal}")
         return reason
-    own = _own_devices(visible, cards)
+    own = own_devices(visible, cards)
     if len(own) < len(cards) and "cards-present" not in waived:
         return f"only {len(own)} of {noun} {listed(cards)} can be seen. Check the host's cards."
     for card, device in own.items():
@@ -54,7 +54,7 @@ def _unfit_cards(accelerator: Accelerator, cards: list[int], waived: Sequence[st
     return None
 
 
-def _own_devices(visible: list[Card], cards: list[int]) -> dict[int, Card]:
+def own_devices(visible: list[Card], cards: list[int]) -> dict[int, Card]:
     """By the host's numbers. A privileged container sees all cards; another may see its own renumbered."""
     by_id = {device.id: device for device in visible}
     if len(visible) == len(cards):

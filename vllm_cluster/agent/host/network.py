@@ -4,13 +4,33 @@ from __future__ import annotations
 
 import array
 import fcntl
+import glob
+import os
 import socket
 import struct
+from typing import NamedTuple
+
+from .text import text_of
 
 _SIOCGIFCONF = 0x8912
 _SIOCGIFNETMASK = 0x891B
 _ENTRY_BYTES = 40
 _MAX_ENTRIES = 4096
+
+
+class Link(NamedTuple):
+    name: str
+    up: bool
+    gbit: float | None = None
+
+
+def link_of(interface: str) -> Link:
+    """A virtual NIC has no rate, or one that it makes up."""
+    folder = f"/sys/class/net/{interface.partition(':')[0]}"
+    megabit = text_of(f"{folder}/speed")
+    is_real = os.path.exists(f"{folder}/device") or bool(glob.glob(f"{folder}/lower_*/device"))
+    gbit = int(megabit) / 1000 if is_real and megabit.isdigit() else None
+    return Link(interface, text_of(f"{folder}/operstate") not in ("down", "lowerlayerdown"), gbit)
 
 
 def interfaces() -> dict[str, str]:

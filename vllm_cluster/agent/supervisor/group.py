@@ -9,6 +9,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Callable, Dict
 
+from ...contract.metrics import HANG, HOST_LOST
 from ...contract.status import Activation, Order, Report, Settings, Timeouts
 from .health import Health
 from .ledger import Ledger
@@ -52,11 +53,16 @@ class Group:
         self._forgave_a_loss = False
         if ledger.up:
             ledger.restarted(f"{members[0]} was lost", None)
+            ledger.blame(members[0], HOST_LOST)
             event(f"restarting: {members[0]} was lost")
 
     @property
     def serving(self) -> str | None:
         return self._run.revision if self._run and self._run.served else None
+
+    @property
+    def health(self) -> Health | None:
+        return self._run.health if self._run else None
 
     def activate(self, request: Activation, restart: bool) -> None:
         self.ledger.take(request)
@@ -140,10 +146,13 @@ class Group:
         leaving = [name for name, report in reports.items() if report.leaving]
         if lost and self._forgave_a_loss:
             self._fail(run, now, reports, f"{lost[0]} was lost during the start")
+            self.ledger.blame(lost[0], HOST_LOST)
         elif lost:
             self._interrupt(run, f"{lost[0]} was lost")
+            self.ledger.blame(lost[0], HOST_LOST)
         elif exited:
             self._fail(run, now, reports, f"{exited[0]}: {reports[exited[0]].detail}")
+            self.ledger.blame(exited[0])
         elif run.health.state in ("failed", "hung"):
             self._fail(run, now, reports, run.health.problem, stuck=run.health.state == "hung")
         elif leaving or (run.superseded and not self._absence(reports, self.ledger.active or "")):
@@ -167,7 +176,7 @@ class Group:
         self.phase, self.detail = "serving", run.health.problem
         if not run.served:
             run.served, self._forgave_a_loss = True, False
-            self.ledger.start_seconds = max(1, round(now - run.began))
+            self.ledger.started(now - run.began)
             self.ledger.served()
             self._event(f"serving the revision {run.revision}")
 
@@ -205,6 +214,7 @@ class Group:
             self._record_failure(reason, run.id, reports)
             failures = self.ledger.failed_starts
             self._not_before = now + (min(2**failures, _MAX_BACKOFF_SECONDS) if failures else 0)
+        self.ledger.blame(None, HANG if stuck else None)
         self._end(run, "with-stacks" if stuck else "now", reason)
 
     def _record_failure(self, reason: str, run: str | None, reports: Reports) -> None:
@@ -215,6 +225,9 @@ class Group:
         if ledger.trial and back_to:
             self._event(f"going back from the revision {before} to {back_to}")
         ledger.failed(reason, run, back_to)
+        absent = [name for name in self._members if name not in reports]
+        blocked = [name for name, report in reports.items() if report.phase == "blocked"]
+        ledger.blame(next(iter(absent or blocked), None), HOST_LOST if absent else None)
 
     def _refund(self, run: _Run) -> None:
         if not run.served:

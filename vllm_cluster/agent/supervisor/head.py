@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ...contract.launch import Launch
 from ...contract.status import GroupStatus, MemberStatus, Order, Settings
+from . import causes
 from .group import Group
 from .health import Health
 from .ledger import Ledger, Records
@@ -23,6 +24,10 @@ class Head:
         self._group = Group(self._members, Ledger.load(node.folder), self._watch, self._records.event)
         self._listener: Listener | None = None
 
+    @property
+    def health(self) -> Health | None:
+        return self._group.health
+
     def step(self) -> GroupStatus:
         node, group, ledger = self._node, self._group, self._group.ledger
         port_problem = self._listen()
@@ -31,6 +36,7 @@ class Head:
         reports = {self._members[0]: node.report(self.launch), **workers}
         group.way_back = node.change.back_to if node.change else None
         group.step(time.monotonic(), reports, self._settings())
+        ledger.last_error = ledger.last_error and causes.explained(ledger.last_error, reports)
         self._records.save(ledger)
         order = self._with_verdict(group.order)
         if self._listener:

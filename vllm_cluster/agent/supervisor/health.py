@@ -32,6 +32,13 @@ class Health(threading.Thread):
         self._ended = threading.Event()
         self._gate = gate
         self._drain_done: threading.Event | None = None
+        self._probe_began: dict[int, float] = {}
+        self._probe_took: dict[int, float] = {}
+
+    def probe_seconds(self) -> dict[int, float]:
+        """By rank. A probe that is still open counts too, or a hang would look like the last good answer."""
+        now, began = time.monotonic(), self._probe_began.copy()
+        return {rank: max(took, now - began.get(rank, now)) for rank, took in self._probe_took.copy().items()}
 
     def end(self) -> None:
         self._ended.set()
@@ -90,6 +97,7 @@ class Health(threading.Thread):
         return errors[0] if errors else ""
 
     def _probe(self, rank: int, errors: list[str]) -> None:
+        began = self._probe_began[rank] = time.monotonic()
         try:
             if self.state == "serving":
                 self._api.probe(rank, 1)
@@ -98,6 +106,8 @@ class Health(threading.Thread):
         except EngineError as error:
             if self.state != "serving" or not isinstance(error, Busy):
                 errors.append(f"{self._api.name_of(rank)} gave no {self._api.result}: {error}")
+        self._probe_took[rank] = time.monotonic() - began
+        self._probe_began.pop(rank, None)
 
     def _answers_or_works(self, probe: threading.Thread, rank: int) -> bool:
         """A probe may queue for any time behind other work. False if the rank is seen to do none either."""

@@ -26,6 +26,14 @@ class Ledger(GroupRecord):
         self.restarts, self.up = self.restarts + 1, False
         self.last_error = Failure(timestamp(), reason, run)
 
+    def blame(self, member: str | None, cause: str | None = None) -> None:
+        """For the last failure, until a diagnosis knows better."""
+        if self.last_error:
+            self.last_error = replace(self.last_error, member=member, cause=cause)
+
+    def started(self, seconds: float) -> None:
+        self.start_seconds, self.served_at = max(1, round(seconds)), timestamp()
+
     def waited(self, now: float) -> float:
         if self.waiting_since is None or self.waiting_since > now:
             self.waiting_since = now
@@ -45,6 +53,7 @@ class Ledger(GroupRecord):
         self.trial, self.waiting_since = False, None
         self.outcome = Outcome(self.request, served=False, reason=reason, run=run, back_to=back_to)
         if back_to:
+            self.rollbacks += 1
             self.go_back(back_to)
         elif self.active != self.last_good:
             self.down = f"the revision {self.active} did not come up: {reason}"

@@ -11,11 +11,12 @@ import time
 
 from ...contract import files
 from ...contract.container import DIGEST_VARIABLE
-from ...contract.status import MOUNTS, STATUS, GroupStatus, Status
+from ...contract.status import MOUNTS, STATUS, Status
 from ..engine.logs import Log
 from ..host import mounts
 from ..host.folder import Folder
 from .environment import raise_open_files
+from .exporter import Exporter
 from .head import Head
 from .node import Node
 from .own_container import follows_another_agent
@@ -57,7 +58,7 @@ def _stand_by(node: Node) -> None:
 
 def _loop(node: Node, wake: threading.Event) -> None:
     role: Head | Worker | None = None
-    published = None
+    published, exporter = None, Exporter(node)
     while True:
         wake.clear()
         node.refresh()
@@ -74,7 +75,9 @@ def _loop(node: Node, wake: threading.Event) -> None:
             role = (Head if node.staged.role == "head" else Worker)(node, node.staged)
         group = role.step() if role else None
         node.go_back_if_abandoned()
-        published = _publish(node, group, published)
+        status = Status(os.path.basename(node.zipapp), node.status(), group)
+        exporter.tell(status, role.health if isinstance(role, Head) else None)
+        published = _publish(node, status, published)
         wake.wait(_TICK_SECONDS)
 
 
@@ -86,8 +89,7 @@ def _become_newest_agent(node: Node) -> None:
         os.execv(sys.executable, [sys.executable, newest, "supervise"])
 
 
-def _publish(node: Node, group: GroupStatus | None, published: Status | None) -> Status | None:
-    status = Status(os.path.basename(node.zipapp), node.status(), group)
+def _publish(node: Node, status: Status, published: Status | None) -> Status | None:
     try:
         if status != published:
             node.folder.save(STATUS, status, durable=False)

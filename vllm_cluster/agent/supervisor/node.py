@@ -12,10 +12,22 @@ from ...contract import files
 from ...contract.change import KEPT, PENDING, UNDONE
 from ...contract.container import DIGEST_VARIABLE
 from ...contract.launch import Launch, Member
-from ...contract.status import CONTAINER, HOLD, REQUEST, STAGED, NodeStatus, Order, Report, Staged, launch_of
+from ...contract.status import (
+    CONTAINER,
+    HOLD,
+    REQUEST,
+    STAGED,
+    Cause,
+    NodeStatus,
+    Order,
+    Report,
+    Staged,
+    launch_of,
+)
 from ..engine.logs import Log
 from ..host.folder import Folder
 from ..service import switch
+from . import causes
 from .own_container import own_id
 from .run import Run
 
@@ -32,7 +44,8 @@ class Node:
         self.settings = Staged()
         self.container = own_id()
         self._news_at = time.monotonic()
-        self._has_run = False
+        self.has_run = False
+        self._cause: Cause | None = None
         self._blocked_since: float | None = None
         self._stamps: list[tuple[int, int] | None] = []
         self._load()
@@ -46,6 +59,8 @@ class Node:
 
     def refresh(self) -> None:
         if self.run and not self.run.is_alive():
+            if self.run.may_have_failed:
+                causes.look_for(self.run.id, self.zipapp, self._take_cause)
             self.run = None
         self._renew_container_if_needed()
         stamps = [_stamp(f"{self.folder.path}/{name}") for name in _WATCHED]
@@ -53,14 +68,17 @@ class Node:
             self._stamps, self._news_at = stamps, time.monotonic()
             self._load()
 
+    def _take_cause(self, cause: Cause) -> None:
+        self._cause = cause
+
     def _renew_container_if_needed(self) -> None:
         """Docker restarts a container whose supervisor leaves, and looks up its devices and mounts anew."""
         phase, now = self.run and self.run.phase, time.monotonic()
-        self._has_run = self._has_run or self.run is not None
+        self.has_run = self.has_run or self.run is not None
         self._blocked_since = (self._blocked_since or now) if phase == "blocked" else None
         stuck = self._blocked_since is not None and now - self._blocked_since > _BLOCKED_SECONDS
         # A container that has opened an Ascend card, if only to check it, keeps it from all others.
-        if stuck or (self.held and self._has_run):
+        if stuck or (self.held and self.has_run):
             self.leave()
 
     def hear(self, change: str | None, kept: bool | None) -> None:
@@ -116,13 +134,15 @@ class Node:
         """To the head of that launch's group."""
         status = replace(self.status(), leaving=self.leaving or not self.takes_part(launch))
         activity = self.run.activity if self.run else 0
-        return Report(**vars(status), activity=activity, member=Member(launch.node, launch.address))
+        member = Member(launch.node, launch.address)
+        return Report(**vars(status), activity=activity, member=member, cause=self._cause)
 
     def _load(self) -> None:
         load = self.folder.load
         self.token = self.folder.read_text(files.TOKEN) or ""
         self.request, hold, container, settings = load(REQUEST), load(HOLD), load(CONTAINER), load(STAGED)
         self.held = hold.reason if hold else None
+        self.holds = [hold.reason, *hold.also] if hold else []
         self.image = container.image if container else None
         self.settings = settings or self.settings
         self.staged = self._fitting(settings.revision) if settings else None

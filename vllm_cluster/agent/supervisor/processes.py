@@ -15,6 +15,7 @@ from ..host.shell import run, which
 from ..host.text import text_of
 from .output import Output
 
+_PARENT, _SESSION = 1, 3
 _DISK_SAMPLE_SECONDS = 5
 _DISK_STEP_BYTES = 16 * 1024 * 1024
 # With the host's IPC namespace, these would outlive a killed engine and fill /dev/shm.
@@ -111,19 +112,27 @@ class Processes:
 
 
 def descendants() -> list[int]:
-    """An operator's `docker exec` is none, but a job that outlives its shell is, and ends with the engine."""
+    """An operator's `docker exec` is none, but a job that outlives its shell is, and ends with the engine.
+
+    Nor are the tools that the supervisor runs for itself, which stay in its session.
+    """
     children: dict[int | None, list[int]] = {}
     for pid in (int(entry) for entry in os.listdir("/proc") if entry.isdigit()):
         children.setdefault(parent_of(pid), []).append(pid)
-    found = list(children.get(os.getpid(), []))
+    own_session = _stat(os.getpid(), _SESSION)
+    found = [pid for pid in children.get(os.getpid(), []) if _stat(pid, _SESSION) != own_session]
     for pid in found:
         found += children.get(pid, [])
     return found
 
 
 def parent_of(pid: int) -> int | None:
+    return _stat(pid, _PARENT)
+
+
+def _stat(pid: int, field: int) -> int | None:
     fields = proc(pid, "stat").rpartition(")")[2].split()
-    return int(fields[1]) if fields else None
+    return int(fields[field]) if fields else None
 
 
 def _ending(name: str, status: int) -> str:

@@ -74,6 +74,11 @@ class Run(threading.Thread):
         """Changes while the engine is getting somewhere."""
         return self._output.news + self._processes.disk_work
 
+    @property
+    def may_have_failed(self) -> bool:
+        """A node is not told why its run ends, but only a planned stop is gentle."""
+        return self._how != "gently"
+
     def api(self) -> Api:
         key, token = next(iter(self._keys), None), self.gate.probe_token if self.gate else ""
         return Api(self.launch.flags or {}, key, self.vllm, token, self.launch.model)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Iterable, Sequence
+from typing import TYPE_CHECKING, Iterable, Mapping, Sequence
 
 from ....contract.cards import Card, Cards, Hardware
 from ....contract.findings import Finding
+from ...host.network import Link
 from ...host.shell import run
 from ...host.text import listed
 from ..base import Accelerator
-from . import images, npu_smi, tls
+from . import hccn, images, npu_smi, tls
 
 if TYPE_CHECKING:
     from ....contract.checks import Host
@@ -83,6 +84,20 @@ class Ascend(Accelerator):
     def why_silent(self, said: str, cards: list[int], waived: Sequence[str]) -> str | None:
         reason = f"another container keeps one of NPU {listed(cards)}. `vllm-cluster check` names it."
         return reason if "ret is -8020" in said and "cards-free" not in waived else None
+
+    def read_with_temperatures(self) -> tuple[list[Card], dict[int, float]]:
+        return npu_smi.read_with_temperatures()
+
+    def links(self, cards: list[int], env: Mapping[str, str], waived: Sequence[str]) -> list[Link]:
+        if "npu-link" in waived:
+            return []
+        # The ports of a super node's servers have neither cables nor addresses.
+        addressed = hccn.read_config()
+        return [
+            Link(hccn.port_name(card), hccn.parse_link(hccn.get(card, "link")) == "UP")
+            for card in cards
+            if card in addressed
+        ]
 
     def prepare_fabric(
         self, folder: Folder, cards: list[int], tls_on: bool | None, waived: Sequence[str]

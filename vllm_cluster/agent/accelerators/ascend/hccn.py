@@ -22,6 +22,10 @@ def get(card: int, topic: str, *arguments: str) -> str:
     return _patiently(["hccn_tool", "-i", str(card), f"-{topic}", "-g", *arguments])
 
 
+def port_name(card: int) -> str:
+    return f"npu{card}"
+
+
 def read_config() -> dict[int, str]:
     """The installer closes the file to all but root. Refuses if sudo does not open it either."""
     try:

@@ -26,6 +26,14 @@ def read() -> Cards:
     return parse_info(ask(["npu-smi", "info"]).text)
 
 
+def read_with_temperatures() -> tuple[list[Card], dict[int, float]]:
+    text = ask(["npu-smi", "info"]).text
+    cards = parse_info(text).devices
+    # The cell holds the power, the temperature and the huge pages.
+    found = (re.match(r"\S+\s+(\d+)\s", upper[2]) for upper in _device_rows(text)[::2])
+    return cards, {card.id: int(degrees[1]) for card, degrees in zip(cards, found) if degrees}
+
+
 def board(card: int) -> Board:
     return parse_board(ask(["npu-smi", "info", "-t", "board", "-i", str(card)]).text)
 
@@ -48,8 +56,7 @@ def parse_super_node(text: str) -> SuperNode | None:
 def parse_info(text: str) -> Cards:
     """A device is one chip of a board, and has the number of its /dev/davinciN."""
     version = re.search(r"Version:\s*([\w.]+)", text)
-    device_table, _, process_table = text.partition("Process id")
-    rows = [row for row in _rows(device_table) if row[0][:1].isdigit()]
+    rows, process_table = _device_rows(text), text.partition("Process id")[2]
     try:
         devices = [_device(upper, lower) for upper, lower in zip(rows[::2], rows[1::2])]
         by_chip = {(device.board, device.chip): device for device in devices}
@@ -75,6 +82,10 @@ def parse_board(text: str) -> Board:
 
 def _of_chip(device: Card, topic: str) -> str:
     return ask(["npu-smi", "info", "-t", topic, "-i", str(device.board), "-c", str(device.chip)]).text
+
+
+def _device_rows(text: str) -> list[list[str]]:
+    return [row for row in _rows(text.partition("Process id")[0]) if row[0][:1].isdigit()]
 
 
 def _rows(table: str) -> list[list[str]]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ...host.docker import Inspected
     from ...host.folder import Folder
     from ...host.holders import Holders
+    from ...host.network import Link
 
 
 class Nvidia(Accelerator):
@@ -92,6 +93,14 @@ class Nvidia(Accelerator):
         # Under systemd's cgroups, `systemctl daemon-reload` takes the cards from a running container.
         lost = "NVML: Unknown Error" in said
         return "the container has lost its cards, and restarts to get them back." if lost else None
+
+    def read_with_temperatures(self) -> tuple[list[Card], dict[int, float]]:
+        return nvidia_smi.read_with_temperatures()
+
+    def links(self, cards: list[int], env: Mapping[str, str], waived: Sequence[str]) -> list[Link]:
+        from . import rdma, roce
+
+        return [rdma.link_of(name) for name in rdma.named_in(env.get(roce.VARIABLE, ""))]
 
     def resolve(self, folder: Folder, variable: str, interface: str | None) -> str | None:
         from . import roce

@@ -12,6 +12,7 @@ from ...host.text import quoted
 from ...report import Refusal
 
 _ECC = "ecc.errors.uncorrected.volatile.total"
+_TEMPERATURE = "temperature.gpu"
 _GPU_FIELDS = ("index", "uuid", "name", "driver_version", "memory.total", "memory.free", _ECC)
 _PROCESS_FIELDS = ("gpu_uuid", "pid", "process_name")
 _NO_MEMORY = ("[N/A]", "N/A", "[Not Supported]")
@@ -25,6 +26,13 @@ def read() -> Cards:
     rows = _query("gpu", _GPU_FIELDS)
     processes = _query("compute-apps", _PROCESS_FIELDS)
     return Cards(rows[0]["driver_version"], [device(row, processes) for row in rows])
+
+
+def read_with_temperatures() -> tuple[list[Card], dict[int, float]]:
+    """In one call, and so without the cards' processes."""
+    rows = _query("gpu", (*_GPU_FIELDS, _TEMPERATURE))
+    cards = [device(row) for row in rows]
+    return cards, {int(row["index"]): int(row[_TEMPERATURE]) for row in rows if row[_TEMPERATURE].isdigit()}
 
 
 def running_version() -> str:

@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from ...host.network import Link
 from ...host.shell import NotUnderstood, run
 from ...host.text import text_of
 from . import pci
@@ -30,6 +31,21 @@ def adapters(interface: str) -> list[str]:
 def exactly(names: list[str]) -> str:
     """As NCCL_IB_HCA takes them."""
     return "=" + ",".join(names) if names else ""
+
+
+def named_in(variable: str) -> list[str]:
+    """The reverse of `exactly`. A name may end in `:PORT`."""
+    return variable[1:].split(",") if variable.startswith("=") else []
+
+
+def folder_of(name: str) -> Path:
+    adapter, _, port = name.partition(":")
+    return SYSFS / adapter / "ports" / (port or "1")
+
+
+def link_of(name: str) -> Link:
+    port = _port(name, *(text_of(folder_of(name) / file) for file in ("state", "rate", "link_layer")))
+    return Link(name, port.active, port.rate)
 
 
 def fastest(found: list[Port]) -> list[str]:
