@@ -7,6 +7,7 @@ import typer
 
 from tests.support import ROOT
 from vllm_cluster.cli import app
+from vllm_cluster.contract import metrics
 
 PAGES = [*ROOT.glob("README*.md"), *sorted(ROOT.glob("docs/*.md"))]
 COMMANDS = typer.main.get_command(app).commands
@@ -26,3 +27,9 @@ def test_commands_and_their_options_exist(page):
     ):
         known = {option for parameter in COMMANDS[name].params for option in parameter.opts}
         assert set(re.findall(r"(?<= )--[a-z][a-z-]+", rest)) <= known, f"{name}{rest}"
+
+
+def test_every_metric_is_listed():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/metrics.md").read_text()))
+
+    assert [one.name for one in metrics.ALL if one.name.removeprefix("vllm_cluster_") not in listed] == []

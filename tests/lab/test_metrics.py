@@ -136,15 +136,20 @@ def test_a_stop_is_planned_and_leaves_the_cards_alone(cluster):
         cluster.cli("start", check=True)
 
 
-def test_a_rollback_shows_until_a_change_works(cluster):
+def test_a_rollback_shows_until_the_next_up(cluster):
     with cluster.configured(serve={"env": {"LAB_FAIL_START": "crash"}}):
         cluster.up_fails()
     shows(cluster, {"rollbacks_total": 1, "rolled_back": 1, "serving": 1, 'planned{reason="change"}': 0})
 
+    cluster.up()
+    shows(cluster, {"rollbacks_total": 1, "rolled_back": 0, "serving": 1})
+
+
+@pytest.mark.long
+def test_a_change_of_containers_is_planned(cluster):
     cluster.configure(container={"ulimits": {"nofile": 4096}})
     with never_like_a_fault(cluster):
         cluster.up()
-    shows(cluster, {"rollbacks_total": 1, "rolled_back": 0, "serving": 1})
 
 
 def test_a_new_port_restarts_nothing_and_a_taken_one_is_waited_for(cluster):

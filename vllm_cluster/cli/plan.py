@@ -9,6 +9,7 @@ import typer
 
 from ..contract.preflight import ModelConfig
 from ..plan import Node, Plan, StackPlan
+from ..plan.metrics import target_of
 from ..plan.script import script_for, wrapped
 from ..plan.warnings import additions, stack_warnings
 from . import memory_bar
@@ -125,6 +126,7 @@ def _print(planned: Plan) -> None:
     for node in planned.nodes:
         cards = f", cards {','.join(map(str, node.cards))}" if node.cards else ""
         print(f"\n{node.name} ({node.role}) at {node.cluster_address}{cards}, in {node.container.image}")
+        print(f"  # metrics at http://{target_of(planned, node)}/metrics")
         for name, value in node.env.items():
             print(f"  {name}={value if value == '<auto>' else shlex.quote(value)}")
         for argv in (node.launch.ray and node.launch.ray.start, node.argv):
