@@ -88,7 +88,8 @@ class ServiceHost(Target):
 
     claim: Claim
     container: str
-    cluster_address: str
+    cluster_address: str = ""
+    """Empty in a request that the first release left in the state."""
 
 
 @dataclass(frozen=True)
