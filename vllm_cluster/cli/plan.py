@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -42,7 +43,9 @@ def plan(
     if as_json:
         print_json(_stack_as_json(planned, groups, memory))
     elif script:
-        print(script_for(*groups))
+        # A script is UTF-8, as the stack file is, whatever the terminal's encoding is.
+        sys.stdout.buffer.write(f"{script_for(*groups)}\n".encode())
+        sys.stdout.flush()
     else:
         _print_stack(planned, groups)
         for addition in dict.fromkeys(line for one in groups for line in additions(one)):

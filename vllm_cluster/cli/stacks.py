@@ -12,6 +12,7 @@ from ..remote import HostError
 from ..spec import SpecError, StackFile, load_stack_file
 from ..spec.errors import Fault
 from ..spec.limits import MAX_FILE_BYTES
+from ..spec.stack_file import stack_name
 from .environment import merged_config
 from .state import cluster_in_state
 
@@ -40,7 +41,7 @@ def load_stack(stack: str | Path | None, cluster: str | None = None) -> StackFil
 
 def name_for_pulumi(stack: str | Path | None) -> str:
     """With its organization, where it was given or selected with one."""
-    given, name = str(stack or _selected_stack() or ""), _stack_file(stack).stem.removeprefix("Pulumi.")
+    given, name = str(stack or _selected_stack() or ""), stack_name(_stack_file(stack))
     return given if given.rpartition("/")[2] == name and not Path(given).is_file() else name
 
 
@@ -50,9 +51,9 @@ def project_of(stack: str | Path | None) -> Path:
 
 def find_stack_file(stack: str | Path | None) -> Path:
     file = _stack_file(stack)
-    if file.is_file() or str(stack).endswith((".yaml", ".yml")):
+    if file.is_file() or str(stack).lower().endswith((".yaml", ".yml")):
         return file
-    name, names = file.stem.removeprefix("Pulumi."), stack_names()
+    name, names = stack_name(file), stack_names()
     problem = f"there is no Pulumi.{name}.yaml here." if name else "no stack is selected."
     advice = (
         f"Name one of {', '.join(names)}." if names else "Go to the project's folder, or give a file's path."
@@ -63,7 +64,7 @@ def find_stack_file(stack: str | Path | None) -> Path:
 def _stack_file(stack: str | Path | None) -> Path:
     """It may be missing: a program's stack needs no config."""
     name = str(stack or _selected_stack() or "")
-    if Path(name).is_file() or name.endswith((".yaml", ".yml")):
+    if Path(name).is_file() or name.lower().endswith((".yaml", ".yml")):
         return Path(name)
     if not name and len(names := stack_names()) == 1:
         name = names[0]

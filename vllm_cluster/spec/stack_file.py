@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Hashable, Iterable
+import unicodedata
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,10 +19,10 @@ from .values import Document, scalar_text
 
 PROJECT = "vllm-cluster"
 
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u2060\u3000]")
 # By what pasting from a web page leaves in a file.
 _ADVICE = {
     "```": "Remove the lines with ```.",
-    "\u00a0": "The file holds non-breaking spaces. Replace them with plain ones.",
     "：": "Check for a full-width colon after a key, and indent with spaces.",
     "": "Indent with spaces, and put text that holds `:`, `#` or `{` in quotes.",
 }
@@ -69,14 +71,25 @@ for _tag, _pattern in {
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^({_pattern})$"), None)
 
 
+def stack_name(path: Path) -> str:
+    """Some file systems and editors change a name's case."""
+    return re.sub(r"^Pulumi\.|\.ya?ml$", "", path.name, flags=re.IGNORECASE)
+
+
 def load_stack_file(path: Path, ask_pulumi: Callable[[], Document] | None = None) -> StackFile:
     """`ask_pulumi` merges the config with the file's `environment:`. It is called only if there is one."""
     project = PROJECT
     project_file = path.with_name("Pulumi.yaml")
     if project_file.is_file():
         project = str(read_yaml(_read_text(project_file), str(project_file)).get("name", PROJECT))
-    stack = re.sub(r"^Pulumi\.|\.ya?ml$", "", path.name)
-    document = read_yaml(_read_text(path), str(path))
+    text = _read_text(path)
+    with _naming_odd_spaces(text, str(path)):
+        return _load(read_yaml(text, str(path)), path, stack_name(path), project, ask_pulumi)
+
+
+def _load(
+    document: dict[Any, Any], path: Path, stack: str, project: str, ask_pulumi: Callable[[], Document] | None
+) -> StackFile:
     if not (ask_pulumi and document.get("environment")):
         return _parse(_entries(document, str(path)), stack, project)
     own = _entries({"config": document.get("config") or {}}, str(path))
@@ -95,7 +108,25 @@ def load_stack_file(path: Path, ask_pulumi: Callable[[], Document] | None = None
 
 
 def parse_stack_text(text: str, stack: str, project: str = PROJECT, origin: str = "stack file") -> StackFile:
-    return _parse(_entries(read_yaml(text, origin), origin), stack, project)
+    with _naming_odd_spaces(text, origin):
+        return _parse(_entries(read_yaml(text, origin), origin), stack, project)
+
+
+@contextmanager
+def _naming_odd_spaces(text: str, origin: str) -> Iterator[None]:
+    """YAML takes them for letters, so the faults that they cause speak of keys that look right."""
+    try:
+        yield
+    except SpecError as error:
+        lines = enumerate(text.split("\n"), start=1)
+        found = [(number, odd[0]) for number, line in lines if (odd := _ODD_SPACE.search(line.split("#")[0]))]
+        if not found:
+            raise
+        number, space = found[0]
+        name = f"{unicodedata.name(space).lower()} (U+{ord(space):04X})"
+        others = f", as do {len(found) - 1} more lines" if found[1:] else ""
+        problem = f"holds a {name}{others}. Replace invisible and non-breaking spaces with plain ones."
+        raise SpecError([Fault(f"{origin} line {number}", problem), *error.faults]) from None
 
 
 def _entries(document: dict[Any, Any], origin: str) -> Document:
