@@ -1,5 +1,6 @@
 """Runs the import command as a user does, and plans what it prints."""
 
+import textwrap
 from dataclasses import dataclass
 
 import typer
@@ -33,6 +34,10 @@ class Imported:
     @property
     def args(self):
         return self.spec.serve.args
+
+
+def fenced(text, indent=0):
+    return textwrap.indent(f"```bash\n{text}\n```\n\n", " " * indent)
 
 
 def invoke(source, *options):

@@ -152,6 +152,28 @@ def test_a_model_files_layers_apply_in_order():
     assert spec.container.image == "vllm/vllm-openai:v0.20.0"
 
 
+def test_a_strategys_overrides_stand_in_place_of_the_recipes():
+    strategy = "strategy_overrides: {single_node_tp: {tp: {hopper: 2}, hardware_overrides: {hopper: {}}}}"
+    spec = imported(MODEL_FILE + strategy, *ONE, "--hardware", "h200").spec
+    assert (spec.serve.env, spec.serve.parallel.tensor) == ({"A": "1"}, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "hardware", "cause"),
+    [
+        (f"{MODEL_FILE}omni: {{tasks: [t2i]}}", "h200", "an omni recipe"),
+        (f"{MODEL_FILE}compatible_strategies: [single_node_dep]", "h200", "rules out"),
+        (MODEL_FILE.replace("vram_minimum_gb: 900", "precision: nvfp4"), "h200", "needs Blackwell"),
+        (MODEL_FILE.replace("vram_minimum_gb: 900", "supported_hardware: [mi355x]"), "h200", "is for mi355x"),
+        (MODEL_FILE, "mi300x", "neither NVIDIA nor Ascend"),
+        (MODEL_FILE, "ascend_950pr", "No image is named"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_model_file_that_is_not_for_these_cards(text, hardware, cause):
+    assert cause in refused(text, *ONE, "--tensor", "1", "--hardware", hardware)
+
+
 MULTIPLYING = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 

@@ -33,7 +33,6 @@ DIFFERENCES = {
         ),
         "OMP_NUM_THREADS": ("100", "1"),
         "VLLM_USE_V1": ("1", ABSENT),
-        "fabricTls": (ABSENT, False),
     },
     ("003-ascend-deepseek-dp", "ascend-deepseek"): {"patches": ([], ["config.json"])},
     ("004-ascend-single", "ascend-single"): {
@@ -96,6 +95,21 @@ def test_repairs_and_disagreements_are_told_and_the_key_is_not():
     assert result.notes.count("differs:") == 1
     assert "pulumi config set --secret apiKey" in result.notes
     assert "SK1234" not in result.text + result.notes
+
+
+def test_the_driver_and_the_tls_switch_carry_over_and_a_link_to_another_model_does_not():
+    result = imported(runbook("002-ascend-qwen-dp"), "--hosts", "a,b")
+    driver = result.spec.driver
+    assert (driver.version, driver.firmware, driver.allow) == ("25.5.2", "7.8.0.7.220", [])
+    assert driver.packages.driver.path == "Ascend-hdk-910b-npu-driver_25.5.2_linux-aarch64.run"
+    assert driver.packages.firmware.path == "Ascend-hdk-910b-npu-firmware_7.8.0.7.220.run"
+    assert (result.spec.fabric.tls, result.spec.model.source) == (False, None)
+    assert "{hub: modelscope, repo: Eco-Tech/Qwen3.5-35B-A3B-w8a8-mtp}" in result.notes
+
+
+def test_a_link_to_the_served_model_is_its_source():
+    source = imported(runbook("004-ascend-single"), "--hosts", "a").spec.model.source
+    assert (source.hub, source.repo) == ("modelscope", "Qwen/Qwen3.5-35B-A3B")
 
 
 def test_real_addresses_need_no_flag():

@@ -12,7 +12,13 @@ from rich.text import Text
 from ..importer import ImportRefused, Notes, Options, import_stack, read_source
 from ..platforms import NAMES
 
-_STYLES = {"differs": "yellow", "check": "yellow", "secret": "bold magenta", "left out": "cyan"}
+_STYLES = {
+    "chosen": "bold",
+    "differs": "yellow",
+    "check": "yellow",
+    "secret": "bold magenta",
+    "left out": "cyan",
+}
 _RECIPES = "For the model files of vllm-project/recipes"
 
 
@@ -35,12 +41,13 @@ def import_(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A variable, a placeholder or a recipe's default."),
     ] = None,
+    hardware: Annotated[str | None, typer.Option(help="Your cards, such as h100, blackwell or a3.")] = None,
+    launch: Annotated[
+        str, typer.Option(metavar="N", help="Which launch of a page. Several, as in 1,3, become groups.")
+    ] = "",
     variant: Annotated[str | None, typer.Option(help="Such as fp8.", rich_help_panel=_RECIPES)] = None,
     feature: Annotated[
         list[str] | None, typer.Option(help="Each one that you want.", rich_help_panel=_RECIPES)
-    ] = None,
-    hardware: Annotated[
-        str | None, typer.Option(help="Such as h100 or blackwell.", rich_help_panel=_RECIPES)
     ] = None,
 ) -> None:
     """Turn a script, an article, a Compose file or a recipe into a stack file. Nothing in it is run.
@@ -66,17 +73,25 @@ def import_(
             variant=variant,
             features=feature or [],
             hardware=hardware,
+            launches=_numbers(launch),
         )
         stack = import_stack([read_source(file) for file in files], options, notes)
     except ImportRefused as refusal:
         for line in str(refusal).splitlines():
-            console.print(Text.assemble(("error: ", "bold red"), line))
+            is_listed = line.startswith(("  ", "* "))
+            console.print(Text.assemble(("" if is_listed else "error: ", "bold red"), line))
         raise typer.Exit(2) from None
     # A stack file is UTF-8, whatever the terminal's encoding is.
     sys.stdout.buffer.write(stack.encode())
     sys.stdout.flush()
     for kind, text in notes:
         console.print(Text.assemble((f"{kind}: ", _STYLES.get(kind, "dim")), text))
+
+
+def _numbers(typed: str) -> list[int]:
+    if not re.fullmatch(r"([0-9]{1,4}([, ]+|$))*", typed):
+        raise ImportRefused("--launch takes the number of a launch, such as 2, or several, such as 1,3.")
+    return [int(number) for number in re.findall("[0-9]+", typed)]
 
 
 def _values(pairs: list[str]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 from typing import Any
 
 from ..spec.values import Document
@@ -16,21 +17,23 @@ _READ_APART = ("image", "command", "entrypoint", "environment", "volumes", "depl
 
 
 def read_compose(document: Document, place: Place, reader: Reader) -> None:
-    for name, typed in mapping(document["services"]).items():
+    for name, typed in mapping(document.get("services")).items():
         service = mapping(_interpolated(typed, reader.top.variables))
-        here = Place(f"{place.file}, service {name}")
+        here = Place(f"{place.file}, service {name}", place.line)
         container = Container(here, text(service.get("image") or ""), _options(service))
         container.env = _environment(service.get("environment"), reader.top.variables)
         try:
             entrypoint, command = _words(service.get("entrypoint")), _words(service.get("command"))
         except ValueError:
-            reader.notes.ask(f"{here}: its command has a quote that is never closed. Close it.")
+            reader.notes.ask("its command has a quote that is never closed. Close it.", here)
             continue
         if not (container.runs_engine or "vllm" in " ".join(entrypoint + command)):
             reader.notes.add("left out", f"the service {name}, which does not run vLLM", place)
             continue
         container.options += [("entrypoint", word) for word in entrypoint[:1]]
-        reader.start(container, entrypoint[1:] + command, reader.top)
+        # Compose starts all services at once, but for those of a profile.
+        shell = replace(reader.top, in_background=not service.get("profiles"))
+        reader.start(container, entrypoint[1:] + command, shell)
 
 
 def _interpolated(value: Any, variables: Variables) -> Any:

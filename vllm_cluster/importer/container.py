@@ -4,14 +4,16 @@ import re
 from pathlib import PurePosixPath
 from typing import NamedTuple, get_args
 
-from ..platforms import NAMES, platform_called
+from ..platforms import NAMES
 from ..spec.container import Ulimit
 from ..spec.values import Document
 from .found import Container, Found
+from .hardware import Hardware, of_image
 from .hosts import host_name
 from .nodes import Node
 from .notes import Notes
 from .options import Options
+from .servers import Server
 from .values import is_host_path, is_placeholder
 from .words import shown, unknown_names
 
@@ -83,30 +85,56 @@ def on_host(path: str, container: Container | None) -> str:
     )
 
 
-def platform_for(head: Node, found: Found, options: Options, notes: Notes) -> str | None:
-    if options.platform or found.platform:
-        return options.platform or found.platform
-    container, flags = head.container, head.flags or {}
-    evidence = [options.image, *head.env, *head.ray, flags.get("quantization"), flags.get("device")]
-    evidence += [container.image, container.options] if container else []
-    if re.search(r"rocm|/dev/kfd|xpu|gaudi", str(evidence), re.IGNORECASE):
-        notes.ask("The input is for neither NVIDIA nor Ascend cards. Pass --platform and --image for yours.")
+def platform_for(hardware: Hardware, found: Found, options: Options, notes: Notes) -> str | None:
+    if options.platform:
+        return options.platform
+    if hardware.is_foreign:
+        notes.ask("The launch is for neither NVIDIA nor Ascend cards. Pass --platform and --image for yours.")
         return None
-    kinds = {name: platform_called(name) for name in NAMES}
-    sure = [
-        name for name, kind in kinds.items() if kind.sure_signs and re.search(kind.sure_signs, str(evidence))
-    ]
-    platforms = sure or [name for name, kind in kinds.items() if re.search(kind.signs, str(evidence))]
-    if len(platforms) != 1:
+    platform = options.wanted.platform or hardware.platform
+    if not platform and not hardware.platforms:
+        # Every image of the page may be for one platform.
+        named = frozenset(name for one in _images(found).values() for name in one.platforms)
+        platform = Hardware(named).platform if len(named) == 1 else None
+    if not platform:
         notes.ask(f"The kind of card is not clear. Pass --platform with one of {', '.join(NAMES)}.")
-        return None
-    return platforms[0]
+    return platform
 
 
-def container_for(nodes: list[Node], values: list[str], options: Options, notes: Notes) -> Document:
+def image_for(server: Server, platform: str | None, found: Found, options: Options, notes: Notes) -> str:
+    container = server.nodes[0].container
+    if options.image:
+        return _checked(options.image, notes)
+    if server.rivals:
+        images = shown(", ".join(dict.fromkeys(one.image for one in server.rivals)))
+        notes.ask(f"The input starts several images: {images}. Pass --image, or --hardware for your cards.")
+        return ""
+    if container:
+        return _checked(container.image, notes)
+    hardware = server.hardware.refined(options.wanted)
+    fitting = [
+        image for image, own in _images(found).items() if own.platform == platform and own.fits(hardware)
+    ]
+    if len(fitting) == 1:
+        notes.add(
+            "check", f"the launch names no image, so it gets the page's only one for it: {shown(fitting[0])}"
+        )
+    elif fitting:
+        notes.ask(f"The launch names no image. Pass --image, such as one of {shown(', '.join(fitting))}.")
+        return ""
+    return _checked(fitting[0] if fitting else "", notes)
+
+
+def _images(found: Found) -> dict[str, Hardware]:
+    pulled = [(block, words[-1]) for block, words in found.others if words[:2] == ["docker", "pull"]]
+    images = {image: block.hardware.refined(of_image(image)) for block, image in pulled if "vllm" in image}
+    return images | {one.image: one.hardware for one in found.containers if one.runs_engine and one.image}
+
+
+def container_for(nodes: list[Node], image: str, values: list[str], notes: Notes) -> Document:
     """`values` are those of the flags and variables that are kept: they may need mounts."""
     container = nodes[0].container
-    section: Document = {"image": _image(container, options, notes)}
+    section: Document = {"image": image}
     if container is None:
         return section | {"mounts": _mounts(None, "", values, notes)}
     _note_differences(container, nodes, notes)
@@ -127,8 +155,7 @@ def container_for(nodes: list[Node], values: list[str], options: Options, notes:
     return section
 
 
-def _image(container: Container | None, options: Options, notes: Notes) -> str:
-    image = options.image or (container.image if container else "")
+def _checked(image: str, notes: Notes) -> str:
     if not image or is_placeholder(image):
         found = f"The image {shown(image)} is not complete" if image else "No image is named"
         value = "".join(f", or --set {name}=VALUE" for name in unknown_names(image)[:1])

@@ -3,7 +3,28 @@
 import json
 from typing import Any
 
+import yaml
+
+from ..spec.limits import TOO_DEEP, is_too_deep
+from ..spec.text import refuse_excess
 from ..spec.values import Document
+from .notes import ImportRefused, Place
+
+
+def parsed(source: str, place: Place) -> Document | None:
+    """None for YAML that is no map."""
+    source = source.replace("\u00a0", " ")
+    try:
+        refuse_excess(source)
+        document = yaml.safe_load(source)
+        # Aliases can nest deeper than the text does.
+        if is_too_deep(document):
+            raise ValueError(TOO_DEEP)
+    except (yaml.YAMLError, ValueError) as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        here = Place(place.file, mark.line + max(1, place.line) if mark else place.line)
+        raise ImportRefused(f"{here}: not valid YAML: {problem}. Mend it, and indent with spaces.") from None
+    return mapping(document) if isinstance(document, dict) else None
 
 
 def mapping(value: Any) -> Document:

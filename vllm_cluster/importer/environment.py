@@ -7,7 +7,8 @@ from ..spec.values import Document
 from .hosts import host_name
 from .nodes import Node
 from .notes import Notes
-from .values import is_placeholder, number
+from .values import is_placeholder, number, relative_files
+from .words import SEARCH_PATH, UNKNOWN, shown
 
 # A script's own variable is no business of the engine's, unless it is one of these.
 _FOR_ENGINE = re.compile(
@@ -37,7 +38,10 @@ def variables_for(nodes: list[Node], used: set[str], notes: Notes) -> list[Docum
 
 def _kept(env: dict[str, str], used: set[str], notes: Notes) -> Document:
     kept = {}
-    for name, value in env.items():
+    for name, typed in env.items():
+        value = _without_itself(name, typed, notes)
+        if value is None:
+            continue
         if name in SECRET_VARIABLES:
             note_secret(
                 SECRET_VARIABLES[name], "the API key" if "API_KEY" in name else "the hub's token", notes
@@ -48,9 +52,34 @@ def _kept(env: dict[str, str], used: set[str], notes: Notes) -> Document:
             notes.add(
                 "left out", f"the variable {name if name.isidentifier() else 'without a name'}: {reason}"
             )
+        elif _lacks_value(value):
+            advice = f"If the engine needs it, pass --set {name}=VALUE"
+            notes.add("check", f"the variable {name}: it has no real value, and is left out. {advice}")
         else:
+            for path in relative_files(value):
+                notes.add(
+                    "check", f"{name} names {path} by a relative path. Mount it, and write its full path"
+                )
             kept[name] = number(value) if str(number(value)) == value != "None" else value
     return kept
+
+
+def _without_itself(name: str, value: str, notes: Notes) -> str | None:
+    """A stack sets a variable whole, where a script adds to the image's own value."""
+    own = f"{UNKNOWN}{{{name}}}"
+    if own not in value or value == own or looks_secret(name, value):
+        return value
+    added = ":".join(dict.fromkeys(filter(None, value.replace(own, "").split(":")))).strip(" ,")
+    if name == "LD_PRELOAD" and not is_placeholder(added):
+        return added or None
+    advice = "If the engine needs that, set it in serve.env together with the image's own value"
+    notes.add("check", f"the input adds {shown(added)} to {name}, which is left out. {advice}")
+    return None
+
+
+def _lacks_value(value: str) -> bool:
+    is_words = re.search("[\u4e00-\u9fff]", value.partition("/")[0])
+    return bool(is_placeholder(value) or is_words or re.search(r"<\w[\w -]*>|^\.{3}$", value))
 
 
 def _reason_to_drop(name: str, value: str, used: set[str]) -> str | None:
@@ -58,10 +87,10 @@ def _reason_to_drop(name: str, value: str, used: set[str]) -> str | None:
         return "it holds a secret. Put that in a file, and add it to container.mounts"
     if _OF_THE_MACHINE.fullmatch(name):
         return "it belongs to the author's machine. Add it to serve.env if the engine needs it"
-    if (
-        is_placeholder(value)
-        or not name.isidentifier()
-        or re.search("[\u4e00-\u9fff]", value.partition("/")[0])
-    ):
-        return "it has no real value. Add it to serve.env if the engine needs it"
-    return "only the script uses it" if name in used and not _FOR_ENGINE.fullmatch(name) else None
+    if not name.isidentifier():
+        return "no shell would take it"
+    return (
+        "only the script uses it"
+        if name in used and not SEARCH_PATH.fullmatch(name) and not _FOR_ENGINE.fullmatch(name)
+        else None
+    )

@@ -7,24 +7,25 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
-
-from ..spec.limits import MAX_FILE_BYTES, TOO_DEEP, is_too_deep
-from ..spec.text import encoding_of, refuse_excess
+from ..spec.limits import MAX_FILE_BYTES
+from ..spec.text import encoding_of
 from ..spec.values import Document
 from .compose import read_compose
+from .documents import parsed
 from .found import Found
 from .model_recipe import read_model_recipe
 from .notes import ImportRefused, Notes, Place
 from .options import Options
+from .outline import Block
+from .page import Page
+from .repair import COLOUR_CODES
 from .script import Reader
 from .spark_recipe import read_spark_recipe, with_base
-from .words import UNKNOWN, Variables
+from .words import UNKNOWN
 
 _YAML_KEY = re.compile(
     r"""^(services|recipe_version|variants|include|container)\s*:|\A\s*\{\s*"\w+":""", re.M
 )
-_FENCED_YAML = re.compile(r"^```ya?ml\s*\n(.*?)^```", re.M | re.S)
 
 
 class Source(NamedTuple):
@@ -61,17 +62,24 @@ def _decoded(data: bytes) -> str | None:
 
 
 def take_in(sources: Sequence[Source], options: Options, found: Found, notes: Notes) -> None:
-    reader = Reader(Variables(options.values, found.used_variables), found, notes)
+    reader = Reader(options, found, notes)
+    page = Page(reader)
     recipe: Document | None = None
     for name, raw in sources:
         text, place = re.sub(r"\r+\n?", "\n", raw).replace(UNKNOWN, "").lstrip("\ufeff"), Place(name)
+        text, colours = COLOUR_CODES.subn("", text)
+        if colours:
+            notes.add("repaired", "a terminal's colour codes", place)
         document = _document(name, text)
         if document is None:
-            reader.read_file(text, name)
+            page.read(text, name)
         elif "services" in document:
+            reader.block = Block(place)
             read_compose(document, place, reader)
         elif isinstance(document.get("model"), dict):
-            read_model_recipe(document, place, options, reader)
+            read_model_recipe(document, place, reader)
+        elif any(re.search(rf"--config[ =]\S*{re.escape(name)}", other.text) for other in sources):
+            found.files[name] = text
         elif "model" in document or "command" in document or "include" in document:
             recipe, recipe_place = with_base(document, recipe, place), place
         else:
@@ -81,26 +89,15 @@ def take_in(sources: Sequence[Source], options: Options, found: Found, notes: No
 
 
 def _document(name: str, text: str) -> Document | None:
-    """The YAML of a Compose file or recipe, also from an article. None for shell or prose."""
+    """The YAML of a Compose file or recipe. None for shell or prose."""
     is_named = name.lower().endswith((".yaml", ".yml", ".json"))
-    text = text.replace("\u00a0", " ")
-    if whole := re.fullmatch(r"\s*```\w*\n(.*)\n```\s*", text, re.S):
+    if (whole := re.fullmatch(r"\s*```\w*\n(.*)\n```\s*", text, re.S)) and "\n```" not in whole[1]:
         text = whole[1]
-    blocks = [block for block in _FENCED_YAML.findall(text) if re.search(r"(?ms)^services:.*vllm", block)]
-    if blocks and not is_named and not re.match(r"(#.*\n|\s*\n)*\w+:", text):
-        text = blocks[-1]
-    elif not is_named and not _YAML_KEY.search(text):
+    if not is_named and (not _YAML_KEY.search(text) or re.search("(?m)^```", text)):
         return None
     try:
-        refuse_excess(text)
-        document = yaml.safe_load(text)
-        # Aliases can nest deeper than the text does.
-        if is_too_deep(document):
-            raise ValueError(TOO_DEEP)
-    except (yaml.YAMLError, ValueError) as error:
-        if not is_named and re.search(r"(?m)^(docker run|vllm serve)", text):
-            return None
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
-        place = Place(name, mark.line + 1 if mark else 0)
-        raise ImportRefused(f"{place}: not valid YAML: {problem}. Mend it, and indent with spaces.") from None
-    return document if isinstance(document, dict) else None
+        return parsed(text, Place(name))
+    except ImportRefused:
+        if is_named or not re.search(r"(?m)^(docker run|vllm serve)", text):
+            raise
+        return None

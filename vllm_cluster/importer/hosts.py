@@ -1,23 +1,19 @@
 """The stack's hosts: how many, where, and with which cards."""
 
-import re
-
 from ..spec.values import Document
-from .found import Found
 from .nodes import Node
 from .notes import Notes
 from .options import Options
+from .servers import Server
 from .values import address, is_placeholder, number
-
-_VISIBLE = ("ASCEND_RT_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 
 
 def host_name(index: int) -> str:
     return {0: "head", 1: "worker"}.get(index, f"worker{index}")
 
 
-def hosts_for(nodes: list[Node], world: int, found: Found, options: Options, notes: Notes) -> list[Document]:
-    count = _count(nodes, world, found)
+def hosts_for(server: Server, world: int, options: Options, notes: Notes) -> list[Document]:
+    nodes, count = server.nodes, server.hosts_for(world)
     inner = [nodes[0].address or _head_address(nodes), *(node.address for node in nodes[1:])]
     if (nodes[0].flags or {}).get("headless"):
         inner = [_head_address(nodes), *(node.address for node in nodes)]
@@ -30,8 +26,7 @@ def hosts_for(nodes: list[Node], world: int, found: Found, options: Options, not
             f"The addresses are not all there. Pass --hosts with {wanted}, the head first: --hosts A,B."
         )
         return []
-    if count and len(logins) != count:
-        notes.add("check", f"the input describes {count} host(s), and the stack has {len(logins)}")
+    _compare_count(server, count, len(logins), world, options, notes)
     hosts = [_host(index, login) for index, login in enumerate(logins)]
     if not all("user" in host.get("ssh", {}) for host in hosts):
         notes.add("check", "no login is named. Set ssh.user, since the hosts' state folder depends on it")
@@ -48,18 +43,25 @@ def hosts_for(nodes: list[Node], world: int, found: Found, options: Options, not
     return hosts
 
 
-def _count(nodes: list[Node], world: int, found: Found) -> int | None:
-    """How many hosts the input is written for, where it says so."""
-    flags = nodes[0].flags or {}
-    data, local = number(flags.get("data-parallel-size")), number(flags.get("data-parallel-size-local"))
-    if number(flags.get("nnodes")):
-        return number(flags["nnodes"])
-    if data and local:
-        return max(1, data // local)
-    if found.cards_per_host:
-        return world // found.cards_per_host
-    cards = number(nodes[0].ray.get("num-gpus")) or len(_cards(nodes[0]))
-    return max(1, world // cards) if cards else None
+def _compare_count(
+    server: Server, count: int | None, given: int, world: int, options: Options, notes: Notes
+) -> None:
+    is_too_many = world // given > server.hardware.refined(options.wanted).most_cards and not options.parallel
+    if is_too_many and ((count or 0) > given or options.cards.families):
+        notes.ask(
+            f"The launch needs {world} cards, too many for {given} host(s). Pass more --hosts, or --tensor."
+        )
+    elif count and count != given:
+        notes.add("check", f"the input describes {count} host(s), and the stack has {given}")
+    elif is_too_many:
+        notes.add(
+            "check",
+            f"the stack needs {world // given} cards in each host. If yours have fewer, name more --hosts",
+        )
+    elif given > 1 and not server.spans_hosts and not options.parallel:
+        notes.add(
+            "check", f"the input names no second host, and the stack spreads its {world} cards over {given}"
+        )
 
 
 def _head_address(nodes: list[Node]) -> str | None:
@@ -81,32 +83,9 @@ def _host(index: int, login: str) -> Document:
 
 
 def _devices(node: Node, needed: int, notes: Notes) -> Document:
-    cards = _cards(node)[:needed]
+    cards = node.cards[:needed]
     if cards and len(cards) < needed:
         notes.add(
             "check", f"the input gives a host {len(cards)} card(s), and the stack uses {needed} on each"
         )
     return {"devices": sorted(cards)} if len(cards) == needed and sorted(cards) != list(range(needed)) else {}
-
-
-def _cards(node: Node) -> list[int]:
-    """The host's cards that the engine may use, in the order in which it takes them."""
-    passed: list[int] = []
-    if container := node.container:
-        passed = sorted(
-            {int(n) for n in re.findall(r"/dev/davinci(\d+)", " ".join(container.values("device")))}
-        )
-        passed += _ids((container.value("gpus") or "").strip("\"'").partition("device=")[2])
-    passed = passed or _ids(
-        node.env.get("NVIDIA_VISIBLE_DEVICES") or node.env.get("ASCEND_VISIBLE_DEVICES") or ""
-    )
-    visible = _ids(next((node.env[name] for name in _VISIBLE if name in node.env), ""))
-    # An unprivileged container numbers its own cards from 0.
-    renumbered = (
-        container and container.value("privileged") != "true" and max(visible, default=0) < len(passed)
-    )
-    return ([passed[index] for index in visible] if renumbered else visible) or passed
-
-
-def _ids(text: str) -> list[int]:
-    return [int(n) for n in text.split(",")] if re.fullmatch(r"[0-9]{1,3}(, ?[0-9]{1,3})*", text) else []

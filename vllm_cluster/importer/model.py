@@ -5,18 +5,24 @@ from typing import Any
 
 from ..spec.values import Document
 from .container import on_host
+from .found import Found
 from .hosts import host_name
 from .nodes import Node
 from .notes import Notes
 from .options import Options
+from .sources import is_named_like, stated_source
+from .task import task_for
 from .values import is_host_path, is_placeholder
 from .words import shown
 
-_REPOSITORY = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+")
+# A relative path has the same shape.
+_REPOSITORY = re.compile(
+    r"(?!(?i:models?|weights?|data|checkpoints?|ckpt|path|output)/)[A-Za-z0-9][\w.-]*/[\w.-]+"
+)
 _DOWNLOADS = "/models"
 
 
-def model_for(head: Node, options: Options, notes: Notes) -> Document:
+def model_for(head: Node, found: Found, options: Options, notes: Notes) -> Document:
     flags = head.flags or {}
     typed = flags["model"] if isinstance(flags.get("model"), str) else ""
     given = options.model or ""
@@ -29,10 +35,16 @@ def model_for(head: Node, options: Options, notes: Notes) -> Document:
     else:
         path = _folder(given or typed, head, notes)
     name = _name(flags.get("served-model-name"), notes) or (given if is_placeholder(typed) else typed)
+    if repository and given.startswith("/") and not is_named_like(path, repository):
+        notes.add(
+            "check", f"model.source is the launch's {repository}. Remove it if {path} holds another model"
+        )
+    source = _source(repository, head) if repository else None
     return {
         "path": path,
         "name": name if name != path.rpartition("/")[2] else None,
-        "source": repository and _source(repository, head),
+        "task": task_for(flags, path if is_placeholder(typed) or not typed else typed, notes),
+        "source": stated_source(source, [path, typed], flags, found, notes),
     }
 
 

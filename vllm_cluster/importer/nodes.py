@@ -1,13 +1,13 @@
-"""Sorts the launches into a head and its workers."""
+"""One host's part in a server: its command, its container and its variables."""
 
+import re
 from dataclasses import dataclass, field
 
 from ..contract.launch import Flags
-from .found import Container, Found, Launch
-from .notes import ImportRefused, Notes
-from .values import address, number
+from .found import Container
+from .values import address
 
-_RANK_FLAGS = ("node-rank", "data-parallel-start-rank", "data-parallel-rank")
+_VISIBLE = ("ASCEND_RT_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 
 
 @dataclass
@@ -21,52 +21,30 @@ class Node:
 
     @property
     def address(self) -> str | None:
-        told = (self.env.get("VLLM_HOST_IP"), self.env.get("HCCL_IF_IP"), self.ray.get("node-ip-address"))
+        names = ("VLLM_HOST_IP", "HCCL_IF_IP", "VLLM_NIXL_SIDE_CHANNEL_HOST")
+        told = (*map(self.env.get, names), self.ray.get("node-ip-address"))
         return next(filter(None, map(address, told)), None)
 
+    @property
+    def visible(self) -> list[int]:
+        return _ids(next((self.env[name] for name in _VISIBLE if name in self.env), ""))
 
-def nodes_of(found: Found, notes: Notes) -> list[Node]:
-    """The head first."""
-    if not found.serves:
-        ray = " It starts Ray, but the command that serves is missing." if found.rays else ""
-        raise ImportRefused(
-            f"No `vllm serve` command was found.{ray} Add it, or name the file that has it too."
+    @property
+    def cards(self) -> list[int]:
+        """The host's cards that the engine may use, in the order in which it takes them."""
+        passed: list[int] = []
+        if container := self.container:
+            devices = " ".join(container.values("device"))
+            passed = sorted({int(n) for n in re.findall(r"/dev/davinci(\d+)", devices)})
+            passed += _ids((container.value("gpus") or "").strip("\"'").partition("device=")[2])
+        passed = passed or _ids(
+            self.env.get("NVIDIA_VISIBLE_DEVICES") or self.env.get("ASCEND_VISIBLE_DEVICES") or ""
         )
-    by_rank: dict[float, Launch] = {}
-    for launch in found.serves:
-        if earlier := by_rank.get(_rank(launch)):
-            text = (
-                f"two commands serve on one node. The last one wins, and that of {earlier.place} is left out"
-            )
-            notes.add("check", text, launch.place)
-        by_rank[_rank(launch)] = launch
-    if 0 not in by_rank:
-        notes.add("check", "only a worker's command was found, so the head gets the same flags")
-    engines = [container for container in found.containers if container.runs_engine] or found.containers
-    ray_head = next((ray for ray in reversed(found.rays) if ray.flags.get("head")), None)
-    nodes = [_node(by_rank[rank], None if rank else ray_head, engines) for rank in sorted(by_rank)]
-    return nodes + _ray_workers(found, nodes[0], engines) if len(nodes) == 1 and found.rays else nodes
+        # An unprivileged container numbers its own cards from 0.
+        is_own = container and container.value("privileged") != "true"
+        renumbered = is_own and max(self.visible, default=0) < len(passed)
+        return ([passed[index] for index in self.visible] if renumbered else self.visible) or passed
 
 
-def _rank(launch: Launch) -> float:
-    """A worker whose rank is a variable comes after those whose rank is known."""
-    rank = next(filter(None, (number(launch.flags.get(flag)) for flag in _RANK_FLAGS)), 0)
-    return rank or (float("inf") if launch.flags.get("headless") else 0)
-
-
-def _node(serve: Launch, ray: Launch | None, engines: list[Container]) -> Node:
-    container = (ray and ray.container) or serve.container or next(iter(engines), None)
-    env = (container.env if container else {}) | (ray.env if ray else {}) | serve.env
-    login = serve.login or (container.login if container else None)
-    return Node(serve.flags, container, env, ray.flags if ray else {}, login)
-
-
-def _ray_workers(found: Found, head: Node, engines: list[Container]) -> list[Node]:
-    others = [container for container in engines if container is not head.container]
-    workers = []
-    for ray in (ray for ray in found.rays if "address" in ray.flags):
-        # A script may be printed before the `docker run` that mounts it.
-        container = ray.container or (others.pop(0) if others else head.container)
-        env = (container.env if container else {}) | ray.env
-        workers.append(Node(None, container, env, ray.flags, ray.login))
-    return workers
+def _ids(text: str) -> list[int]:
+    return [int(n) for n in text.split(",")] if re.fullmatch(r"[0-9]{1,3}(, ?[0-9]{1,3})*", text) else []

@@ -1,10 +1,11 @@
 """What the importer tells the user beside the stack file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
-Kind = Literal["repaired", "differs", "derived", "left out", "check", "secret"]
-_ORDER = ("repaired", "derived", "left out", "differs", "check", "secret")
+Kind = Literal["repaired", "differs", "derived", "left out", "check", "secret", "chosen"]
+# What needs action comes first.
+_ORDER = ("chosen", "secret", "check", "differs", "left out", "derived", "repaired")
 _MOST_LISTED_LINES = 5
 
 
@@ -23,7 +24,7 @@ class Place(NamedTuple):
 class Notes:
     def __init__(self) -> None:
         self._places: dict[tuple[Kind, str], dict[Place, None]] = {}
-        self._questions: dict[str, None] = {}
+        self._questions: dict[str, Place | None] = {}
 
     def add(self, kind: Kind, text: str, place: Place | None = None) -> None:
         """The same note from many lines is told once."""
@@ -31,9 +32,17 @@ class Notes:
         if place:
             places[place] = None
 
-    def ask(self, question: str) -> None:
+    def ask(self, question: str, place: Place | None = None) -> None:
         """Record something that only the user can say, and go on, so that one run asks for everything."""
-        self._questions[question] = None
+        self._questions[f"{place}: {question}" if place else question] = place
+
+    def forget(self, is_elsewhere: Callable[[Place], bool]) -> None:
+        """What was said of lines that the stack does not come from."""
+        for note, places in list(self._places.items()):
+            self._places[note] = {place: None for place in places if not is_elsewhere(place)}
+            if places and not self._places[note]:
+                del self._places[note]
+        self._questions = {text: at for text, at in self._questions.items() if not (at and is_elsewhere(at))}
 
     def refuse_if_asked(self) -> None:
         if self._questions:

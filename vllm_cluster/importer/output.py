@@ -25,8 +25,12 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
+def _is_short(item: Any) -> bool:
+    return type(item) is int or (isinstance(item, str) and bool(re.fullmatch(r"host\d+", item)))
+
+
 def _represent_list(dumper: _Dumper, items: list[Any]) -> yaml.Node:
-    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, all(type(item) is int for item in items))
+    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, all(map(_is_short, items)))
 
 
 _Dumper.add_representer(

@@ -17,6 +17,9 @@ def _straighten(match: re.Match[str]) -> str:
     return _QUOTES.get(match[0], match[0])
 
 
+# Also as they are left where the escape character is shown, or was lost.
+COLOUR_CODES = re.compile(r"(?:\x1b|\^\[|␛|\ufffd)\[[\d;?]*[A-Za-z]|\x1b\][^\x07\n]*\x07|\x1b\(B|\[\d[\d;]*m")
+
 _REPAIRS: list[tuple[str, str, str | Callable[[re.Match[str]], str]]] = [
     (
         "HTML entities",

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from ..contract.launch import Flags
+from ..platforms.connector import FLAG
 from ..spec.derived import DERIVED_FLAGS, SECRET_FLAGS
 from ..spec.flags import normalise_flags
 from ..spec.serve import Ports, Serve
@@ -13,11 +14,9 @@ from .hosts import host_name
 from .listener import listener_of
 from .nodes import Node
 from .notes import Notes
-from .options import Options
-from .values import address, is_placeholder, number
+from .options import SIZES, Options
+from .values import address, is_placeholder, number, relative_files
 from .words import shown, unknown_names
-
-SIZES = ("tensor", "pipeline", "data")
 
 _PORTS = {"rpc": "data-parallel-rpc-port", "master": "master-port"}
 _OWN_TO_A_NODE = {
@@ -73,10 +72,10 @@ def _ask_for(name: str, value: Any, notes: Notes) -> None:
     variables = [
         found for found in unknown_names(json.dumps(value, ensure_ascii=False)) if found != "(command)"
     ]
-    advice = f"Pass --set '{variables[0]}=VALUE'." if variables else "Write its value in the file."
-    notes.ask(
-        f"--{name} is {'empty' if value is True else shown(str(value))}, which cannot be used. {advice}"
-    )
+    settings = " ".join(f"--set '{variable}=VALUE'" for variable in dict.fromkeys(variables))
+    advice = f"Pass {settings}." if variables else "Write its value in the file."
+    typed = "empty" if value is True else shown(" ".join(str(value).split()))
+    notes.ask(f"--{name} is {typed}, which cannot be used. {advice}")
 
 
 def _args(flags: Flags, notes: Notes) -> Flags:
@@ -100,6 +99,16 @@ def _args(flags: Flags, notes: Notes) -> Flags:
             _ask_for(name, value, notes)
         else:
             kept[name] = value
+    for name, value in kept.items():
+        for path in relative_files(value) if "template" not in name or len(str(value)) < 200 else ():
+            advice = "Unless the image has it, add it to container.mounts and write its full path"
+            notes.add("check", f"--{name} names the file {path} by a relative path. {advice}")
+    if "kv_role" in str(kept.get(FLAG)):
+        notes.add("check", f"--{FLAG} is kept as it is. The stack runs no KV store or partner for it")
+    if kept.get("omni"):
+        notes.add(
+            "check", "--omni needs an image with vLLM-Omni, and a model that answers the probes in text"
+        )
     if kept.get("allowed-local-media-path") == "/":
         notes.add(
             "check", "allowed-local-media-path is /, which lets any client make the server read any file"

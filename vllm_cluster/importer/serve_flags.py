@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +11,7 @@ from ..contract.launch import Flags
 from ..spec.flags import flag_name
 from ..spec.limits import TOO_DEEP, is_too_deep
 from .notes import ImportRefused, Notes, Place
+from .values import ELLIPSIS, QUOTED_PLACEHOLDER
 from .words import ARGUMENTS, UNKNOWN, shown, unknown_names
 
 _SWITCH = re.compile(
@@ -18,6 +20,7 @@ _SWITCH = re.compile(
 _LIST = re.compile(
     r"served-model-name|api-key|lora-modules|[\w-]+-(sizes|domains|patterns|processors|modules|params|traces)"
 )
+_FREE_TEXT = re.compile(r"template|reasoning|generation-config|(?<!speculative)-tokens?$|api-key")
 _ABBREVIATED = re.compile(r"(tensor|pipeline|data)-parallel")
 
 
@@ -30,7 +33,18 @@ def is_prose(words: list[str]) -> bool:
     return not is_model and (leading > 1 or (len(words) == 1 and not re.search(r"\d", words[0])))
 
 
-def read_flags(words: list[str], place: Place, notes: Notes) -> tuple[Flags, dict[str, str]]:
+def is_fragment(words: list[str]) -> bool:
+    """As in "vllm serve ... --enable-lora". Inside a JSON value, the dots leave out just as much."""
+    return any(
+        ELLIPSIS.fullmatch(re.sub(UNKNOWN + r"\{(.*)\}", r"<\1>", word) if word.islower() else word)
+        or re.match(r"\[--?\w|\[other|\{(?![{%]).*[\s,{](\.{3}|…)\s*[,}]", word, re.DOTALL)
+        for word in words
+    )
+
+
+def read_flags(
+    words: list[str], place: Place, notes: Notes, given: Mapping[str, str] | None = None
+) -> tuple[Flags, dict[str, str]]:
     """The flags, with the model as `model`, and variables that were typed among them."""
     flags: Flags = {}
     env = {}
@@ -38,7 +52,7 @@ def read_flags(words: list[str], place: Place, notes: Notes) -> tuple[Flags, dic
     while rest:
         word = rest.pop(0)
         if _is_flag(word):
-            name, value = _take_flag(word, rest, place, notes)
+            name, value = _take_flag(word, rest, place, notes, given or {})
             if is_too_deep(value, name.count(".")):
                 raise ImportRefused(f"{place}: --{name.partition('.')[0]} is {TOO_DEEP}. Flatten it.")
             if name == "middleware":
@@ -55,9 +69,9 @@ def read_flags(words: list[str], place: Place, notes: Notes) -> tuple[Flags, dic
         elif "model" not in flags:
             flags["model"] = word
         elif names := unknown_names(word):
-            notes.ask(f"{place}: ${names[0]} has no value. Pass --set {names[0]}=VALUE, which may be empty.")
+            notes.ask(f"${names[0]} has no value. Pass --set {names[0]}=VALUE, which may be empty.", place)
         elif word.strip():
-            notes.add("left out", f"`{shown(word)[:40]}`, which belongs to no flag", place)
+            notes.add("check", f"`{shown(word)[:40]}` belongs to no flag, and is left out", place)
     return flags, env
 
 
@@ -75,7 +89,9 @@ def _is_assignment(word: str) -> bool:
     return bool(re.match(r"[A-Z][A-Z0-9]*_[A-Z0-9_]+=", word))
 
 
-def _take_flag(word: str, rest: list[str], place: Place, notes: Notes) -> tuple[str, Any]:
+def _take_flag(
+    word: str, rest: list[str], place: Place, notes: Notes, given: Mapping[str, str]
+) -> tuple[str, Any]:
     if level := re.fullmatch(r"-O=?(\d)", word):
         return "optimization-level", level[1]
     typed, assigned, text = word.partition("=")
@@ -87,11 +103,23 @@ def _take_flag(word: str, rest: list[str], place: Place, notes: Notes) -> tuple[
         if values and (not _LIST.fullmatch(name) or _is_assignment(rest[0])):
             break
         values.append(rest.pop(0))
+    if not _FREE_TEXT.search(name):
+        values = [_filled(value, given) for value in values]
     if len(values) != 1:
         return name, values or True
     if "." in name and name.endswith("+"):
         return name[:-1], values[0].split(",")
     return name, _structured(name, values[0], place, notes)
+
+
+def _filled(value: str, given: Mapping[str, str]) -> str:
+    """Quotes hide a placeholder from the shell, and its reader must still fill it in."""
+
+    def fill(match: re.Match[str]) -> str:
+        name = next(filter(None, match.groups()))
+        return given.get(name, f"{UNKNOWN}{{{name}}}")
+
+    return QUOTED_PLACEHOLDER.sub(fill, value)
 
 
 def _with_whole_json(words: list[str]) -> list[str]:
@@ -117,7 +145,7 @@ def _structured(name: str, text: str, place: Place, notes: Notes) -> Any:
             value = json.loads(json.dumps(read(text.replace("\\\n", ""))))
             notes.add("repaired", f"the quotes in the JSON of --{name}", place)
             return value
-    notes.ask(f"{place}: the value of --{name} is not valid JSON. Mend it.")
+    notes.ask(f"the value of --{name} is not valid JSON. Mend it.", place)
     return {}
 
 

@@ -9,18 +9,20 @@ _WRAPPERS = {"sudo", "nohup", "exec", "env", "time", "setsid", "numactl", "tasks
 _WRAPPERS |= {"uv", "screen"}
 _KEYWORDS = {"then", "else", "do", "{", "("}
 _WRAPPED = re.compile(
-    r"(.*/)?(vllm|ray|python[\d.]*|docker|podman|bash|sh|ssh|pip3?|sysctl|\S+\.(sh|run))|\w+=.*"
+    r"(.*/)?(vllm|ray|python[\d.]*|docker|podman|bash|sh|ssh|pip3?|sysctl|"
+    r"hccn_tool|apt(-get)?|dnf|yum|\S+\.(sh|run))|\w+=.*"
 )
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 
 _SIDE_COMMANDS = {
-    r"^\S*Ascend-hdk\S*\.run": "driver and firmware installers. See the stack's `driver` keys",
-    r"^hccn_tool .*-tls -s": "the cards' TLS switch. Set fabric.tls to keep it",
+    r"^mooncake_master": "Mooncake's master. Run it yourself before `pulumi up`",
     r"^sed .*\.json": "an edit of a JSON file. If it is the model's, declare it in model.patches",
-    r"^(pip3?|python\S* -m pip|apt|apt-get|yum) .*\binstall\b|^git (clone|apply)": (
+    r"^(pip3?|python\S* -m pip|apt|apt-get|yum) .*\binstall\b(?!.*-driver)|^git (clone|apply)": (
         "installed packages. Build those that vLLM needs into the image"
     ),
-    r"^(source|\.) (?!/usr/local/Ascend)": "a sourced file. If it sets variables, name it before this file",
+    r"^(source|\.) (?!/usr/local/Ascend|\S*/activate)": (
+        "a sourced file. If it sets variables, name it before this file"
+    ),
     r"^sysctl .*=": "kernel settings. Make them on the hosts",
     r"^ulimit .* \w": "a ulimit. Set container.ulimits to keep it",
 }

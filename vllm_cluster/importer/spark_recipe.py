@@ -12,6 +12,7 @@ from .documents import items, mapping, text, texts, variables
 from .found import Container
 from .notes import ImportRefused, Notes, Place
 from .options import Options
+from .outline import Block
 from .script import Reader
 
 _HOOKS = ("mods", "pre_exec", "post_exec", "post_commands")
@@ -54,19 +55,19 @@ def read_spark_recipe(recipe: Document, place: Place, options: Options, reader: 
         notes.ask(
             f"{place}: {image} is an image that its launcher builds. Pass --image with one that you have."
         )
-    container = Container(place, image)
+    container = Container(place, image, is_idle=False)
     shell = replace(reader.top.inner({}), container=container)
     for name, value in variables(recipe.get("env")).items():
         container.env[name] = _OUTSIDE.sub(
             lambda match: shell.variables.lookup(match[0]), _filled(value, values)
         )
     reader.found.containers.append(container)
-    reader.found.platform, reader.found.cards_per_host = "nvidia", 1
+    reader.block, reader.found.cards_per_host = Block(place, lead="NVIDIA"), 1
     before = len(reader.found.serves)
     command = text(recipe.get("command") or "")
     reader.read(_filled(command, values) if command else _command(recipe, defaults), place, shell)
-    for launch in reader.found.serves[before:]:
-        _complete(launch.flags, recipe, command, place, notes)
+    for served in reader.found.serves[before:]:
+        _complete(served.flags, recipe, command, place, notes)
     _note_the_rest(recipe, place, notes)
 
 

@@ -4,9 +4,22 @@ import ipaddress
 import re
 from typing import Any
 
+from ..spec.values import Document
 from .words import UNKNOWN
 
-_PLACEHOLDER = re.compile(r"/path/to/|/your[_/-]|\byour[_-]|\bx{2,}\b|^<.*>$|^\{\w+\}$", re.IGNORECASE)
+ELLIPSIS = re.compile(r"\.{3,}|…+|[\[<](\.{3}|(?i:(other|more|extra)[ _-]?\w*|options|args|flags)\.*)[\]>]")
+QUOTED_PLACEHOLDER = re.compile(
+    r"<(?!(?:think|image|video|audio|s|pad|unk)>)(\w[\w ./-]{0,60})>|\$\{(\w+)\}|\$([A-Za-z_]\w*)"
+    r"|\{\{ ?(\w+) ?\}\}|(?<!\ue000)\{([^\W\d][\w-]*)\}"
+)
+_PLACEHOLDER = re.compile(
+    r"\bpath[/_-]to[/_-]|/your[_/-]|\byour[_-]|\bx{2,}\b|^<.*>$|^\{\w+\}$|/\.{3}/"
+    r"|(^|\")[a-z\d_]*(model|local|weights?)_(path|dir)(\"(?!:)|$)|^model_name$",
+    re.IGNORECASE,
+)
+_RELATIVE_FILE = re.compile(
+    r"(?:^|=)((?:~|\.\.?)/\S*|\w[\w./-]*\.(?:ya?ml|json|jinja2?|j2|py|txt|pem|crt|pt|gguf|toml))$"
+)
 
 
 def is_placeholder(value: str) -> bool:
@@ -28,3 +41,15 @@ def address(value: Any) -> str | None:
 
 def number(value: Any) -> int | None:
     return int(value) if isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}", value) else None
+
+
+def relative_files(value: Any) -> list[str]:
+    """Paths that only the author's working folder gives a meaning."""
+    if isinstance(value, dict | list):
+        inner = value.values() if isinstance(value, dict) else value
+        return [path for item in inner for path in relative_files(item)]
+    return _RELATIVE_FILE.findall(value) if isinstance(value, str) else []
+
+
+def without_empty(section: Document) -> Document:
+    return {key: value for key, value in section.items() if value not in (None, "", {}, [])}

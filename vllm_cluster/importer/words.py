@@ -1,5 +1,6 @@
 """Splits a statement into commands and words. shlex does the quoting; this adds operators and variables."""
 
+import copy
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -10,13 +11,14 @@ from .notes import ImportRefused
 # Stands for the `$` of something that the text gives no value, so that a quoted `$` stays plain text.
 UNKNOWN = "\ue000"
 ARGUMENTS = UNKNOWN + "{@}"
+SEARCH_PATH = re.compile(r"(LD_PRELOAD|(LD_LIBRARY_|PYTHON)?PATH)\b")
 
 _COMMENT = r"(?<!\S)#[^\n]*"
 _SINGLE = r"'[^']*'"
 _SUBSTITUTION = r"\$\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|`[^`]*`"
 _DOUBLE = r'"(?:[^"\\]|\\.)*"'
 _VARIABLE = r"\$\{(?:[^{}]|\{[^{}]*\})*\}|\$[A-Za-z_]\w*|\$[@*\d]"
-_PLACEHOLDER = r"\{\{ ?\w+ ?\}\}|(?<=:)\|\w+\||<\w(?:[\w ./-]{0,60}\w)?>|\{[^\W\d][\w-]*\}"
+_PLACEHOLDER = r"\{\{ ?\w+ ?\}\}|(?<=:)\|\w+\||<\w(?:[\w ./:,|-]{0,60}\w)?>|\{[^\W\d][\w-]*\}"
 _PIECE = re.compile(
     rf"(?P<single>{_SINGLE})|(?P<double>{_DOUBLE})|(?P<escape>\\.)"
     rf"|(?P<variable>{_SUBSTITUTION}|{_VARIABLE}|{_PLACEHOLDER})|(?P<comment>{_COMMENT})"
@@ -37,13 +39,14 @@ def without_comment(text: str) -> str:
     return _PIECE.sub(lambda piece: "" if piece.lastgroup == "comment" else piece[0], text)
 
 
-def commands(statement: str) -> Iterator[str]:
+def commands(statement: str) -> Iterator[tuple[str, str]]:
+    """Each with the operator after it."""
     start = 0
     for piece in _PIECE.finditer(statement):
         if piece.lastgroup == "operator":
-            yield statement[start : piece.start()]
+            yield statement[start : piece.start()], piece[0].strip()
             start = piece.end()
-    yield statement[start:]
+    yield statement[start:], ""
 
 
 def unknown_names(text: str) -> list[str]:
@@ -60,6 +63,8 @@ class Variables:
         self.given = given
         self.used = used
         self.values: dict[str, str] = {}
+        self.elsewhere: dict[str, str] = {}
+        """Values from other parts of the page, for names that have none here."""
         self._top = self
         self._expanded = 0
 
@@ -68,8 +73,14 @@ class Variables:
         inner.values, inner._top = dict(values), self._top
         return inner
 
+    def unrecorded(self) -> "Variables":
+        """The same values, with no note taken of which are used."""
+        twin = copy.copy(self)
+        twin.used = set()
+        return twin
+
     def get(self, name: str) -> str | None:
-        return self.given.get(name, self.values.get(name))
+        return self.given.get(name, self.values.get(name, self.elsewhere.get(name)))
 
     def words(self, command: str) -> list[str]:
         # shlex refuses a backslash at the very end, where a shell lets it pass.
@@ -86,7 +97,11 @@ class Variables:
         )
         name = shell[1] if shell else inner.replace("*", "@")
         self.used.add(name)
-        value = self.get(name)
+        # Only the user fills in a placeholder, whatever the page's code calls its variables.
+        value = self.get(name) if reference.startswith("$") else self.given.get(name)
+        if value is None and (search_path := SEARCH_PATH.match(inner)):
+            # The image sets it, so no default applies.
+            return f"{':' * (':+:' in inner)}{UNKNOWN}{{{search_path[0]}}}"
         if not value and shell and shell[2] in ("-", "="):
             default = re.sub(r"""^(["'])(.*)\1$""", r"\2", shell[3])
             return re.sub(_VARIABLE, lambda match: self.lookup(match[0]), default)
