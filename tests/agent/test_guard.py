@@ -63,6 +63,22 @@ def test_every_other_route_needs_the_key(keys, path, key, status):
     assert ask(guard.Guard(answer), path, key)["status"] == status
 
 
+@pytest.mark.parametrize(
+    ("own", "expected", "status"),
+    [
+        ("decode:1", b"decode:1", 200),
+        ("decode:1", b"", 200),
+        ("decode:2", b"decode:1", 503),
+        ("", b"decode:1", 503),
+    ],
+)
+def test_a_request_for_another_half_is_refused(gate, monkeypatch, own, expected, status):
+    monkeypatch.setenv(guard.HALF_VARIABLE, own)
+    headers = [(guard.HALF_HEADER.encode(), expected)]
+    for path in ("/health", "/v1/completions"):
+        assert ask(guard.Guard(answer), path, headers=headers)["status"] == status
+
+
 def test_a_websocket_is_closed_without_a_key_and_during_a_drain(keys, gate):
     server = guard.Guard(answer)
     gate.close()

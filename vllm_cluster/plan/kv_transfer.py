@@ -1,7 +1,9 @@
 """What a role adds to a group's plan. Each function gives nothing for a group without one."""
 
+from ..agent.engine.middleware.vllm_cluster_guard import HALF_VARIABLE
 from ..agent.engine.patches import merge_patch
 from ..contract.launch import UCX_DEVICES, Flags
+from ..contract.split import half, pairing
 from ..platforms import platform_for
 from ..platforms.connector import FLAG, HOST_VARIABLE
 from ..spec import ClusterSpec, Host
@@ -19,7 +21,10 @@ def flags(spec: ClusterSpec) -> Flags:
 
 def env(spec: ClusterSpec, host: Host, address: str) -> dict[str, str]:
     connector = platform_for(spec).connector
-    return connector.env(host, address) if connector else {}
+    if connector is None:
+        return {}
+    own = half(connector.pairing.role, pairing(spec.container.image, cache_format(spec)))
+    return connector.env(host, address) | {HALF_VARIABLE: own}
 
 
 def host_variables(spec: ClusterSpec) -> list[str]:

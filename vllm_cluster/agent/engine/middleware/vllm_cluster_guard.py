@@ -21,6 +21,8 @@ KEYS_VARIABLE = "CLUSTER_GUARD_KEYS"
 GATE_VARIABLE = "CLUSTER_GUARD_GATE"
 PROBE_VARIABLE = "CLUSTER_GUARD_PROBE_TOKEN"
 PROBE_HEADER = "x-vllm-cluster-probe"
+HALF_VARIABLE = "CLUSTER_GUARD_HALF"
+HALF_HEADER = "x-vllm-cluster-half"
 
 _METRICS = {"/metrics", "/metrics/"}
 _RETRY_SECONDS = 10
@@ -33,6 +35,7 @@ _DRAINING = {
         "code": 503,
     }
 }
+_OTHER_HALF = {"error": "This group has another role, image or cache format than the router expects."}
 
 
 class Guard:
@@ -41,6 +44,7 @@ class Guard:
         self._keys = _Keys()
         self._gate = _Gate()
         self._probe_token = os.environ.get(PROBE_VARIABLE, "").encode()
+        self._half = os.environ.get(HALF_VARIABLE, "").encode()
 
     async def __call__(self, scope: AsgiScope, receive: Any, send: Any) -> None:
         # A browser's preflight carries no key, and runs no route.
@@ -49,6 +53,9 @@ class Guard:
             await self._app(scope, receive, send)
         elif scope["path"] != "/health" and not self._keys.allow(scope):
             await _refuse(scope, send, 401, _UNAUTHORIZED, (b"www-authenticate", b"Bearer"))
+        elif _header(scope, HALF_HEADER.encode()) not in (b"", self._half):
+            # A rollback or an interrupted `up` can leave a router with an old idea of this group.
+            await _refuse(scope, send, 503, _OTHER_HALF, (b"retry-after", b"%d" % _RETRY_SECONDS))
         elif not self._gate.enter():
             await _refuse(scope, send, 503, _DRAINING, (b"retry-after", b"%d" % _RETRY_SECONDS))
         else:
