@@ -15,6 +15,7 @@ from lab import disk
 from lab.engine import install as install_emulated_engine
 from lab.errors import LabError
 from lab.paths import LAB, REAL_VLLM, SYSTEM_PATH
+from lab.prefill_decode import SMG
 from lab.versions import install as versions
 
 FOLDERS = ["usr/local/bin", "usr/local/lib", "etc", "root", "home", "opt", "run", "tmp", "var/tmp"]
@@ -44,12 +45,13 @@ def build(archive: Path, name: str, platform: str, engine: str, variant: str = "
 
 
 def build_plain(archive: Path, name: str, variant: str = "", settings: dict[str, Any] | None = None) -> Path:
-    """An image without an engine, such as a router's. It has the host's HAProxy and keepalived."""
+    """An image without an engine, such as a router's. It has the host's HAProxy and keepalived, and smg."""
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
         _write_skeleton(root, "cpu")
         disk.write(root, "etc/lab-image", name + variant)
-        _write_archive(archive, name, _layer(root), {"PATH": SYSTEM_PATH}, settings)
+        environment = {"PATH": SYSTEM_PATH, "LAB_SMG": str(SMG), "PYTHONPATH": str(SMG)}
+        _write_archive(archive, name, _layer(root), environment, settings)
     return archive
 
 

@@ -85,7 +85,8 @@ class Stack:
 
     def router_images(self, host: dict[str, Any]) -> list[str]:
         router = self._get("router", {})
-        return router_images(router) if host["name"] in _listed(router.get("hosts")) else []
+        is_split = any(group.get("role") for group in self.groups)
+        return router_images(router, is_split) if host["name"] in _listed(router.get("hosts")) else []
 
     def monitoring_on(self, host: dict[str, Any]) -> dict[str, Any] | None:
         section = dict(self._get("monitoring", {}))
@@ -98,10 +99,14 @@ class Stack:
         return [(group, own) for group, own in named if own.get("name") == host["name"]]
 
 
-def router_images(router: dict[str, Any]) -> list[str]:
+def router_images(router: dict[str, Any], is_split: bool = False) -> list[str]:
     defaults = Router(hosts=["any"])
     haproxy, keepalived = router.get("image"), router.get("keepalivedImage")
-    return [haproxy or defaults.image, *([keepalived or defaults.keepalived_image] * ("address" in router))]
+    return [
+        haproxy or defaults.image,
+        *([keepalived or defaults.keepalived_image] * ("address" in router)),
+        *([router.get("smgImage") or defaults.smg_image] * is_split),
+    ]
 
 
 def _listed(hosts: Any) -> list[Any]:

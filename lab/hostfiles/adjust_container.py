@@ -10,6 +10,8 @@ from typing import Any
 # /usr/local stays the image's own, because drivers are mounted below it.
 PROGRAMS = ["/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/share"]
 PROGRAM_SETTINGS = ["/etc/alternatives", "/etc/ld.so.cache"]
+# Variables in which an image names a folder that set-up has installed.
+INSTALLED = ["LAB_REAL_VLLM", "LAB_SMG"]
 CAP_SYS_RESOURCE = 24
 
 
@@ -36,7 +38,7 @@ def bind(path: str, mode: str) -> dict[str, Any]:
 
 def fill(container: dict[str, Any]) -> None:
     environment = dict(entry.partition("=")[::2] for entry in container["process"]["env"])
-    borrowed = [*PROGRAMS, *PROGRAM_SETTINGS, environment.get("LAB_REAL_VLLM", "")]
+    borrowed = [*PROGRAMS, *PROGRAM_SETTINGS, *(environment.get(name, "") for name in INSTALLED)]
     container["mounts"][:0] = [bind(path, "ro") for path in borrowed if os.path.exists(path)]
     container["mounts"].append(bind("/etc/lab", "rw"))
     # runc refuses a mount below /proc, so a hook gives the container its host's boot id.
