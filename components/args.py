@@ -166,6 +166,7 @@ class RouterArgs(TypedDict, total=False):
     image: str
     keepalivedImage: str
     smgImage: str
+    smgPort: int
     archive: str
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pulumi
 from pulumi_command import local
 
-from vllm_cluster.plan import Place, StackPlan
+from vllm_cluster.plan import Place, StackPlan, smg
 from vllm_cluster.plan import router as plan
 from vllm_cluster.plan.digest import digest
 from vllm_cluster.plan.stack import ROUTER, with_group
@@ -63,6 +63,12 @@ class Router(Component):
         results = pulumi.Output.all(configured.stdout, *(one.id for one in made))
         follows = results.apply(lambda values: f"the routers {digest(values)}")
         verified = self._step("router_verify", request, made, follows)
+        if smg.pairs(stack):
+            revisions = digest([one.revision for one in stack.active if one.role])
+            follows = results.apply(
+                lambda values: f"the revisions {revisions} and the routers {digest(values)}"
+            )
+            verified = self._step("kv_probe", smg.probe_request(stack, self._places), [verified], follows)
         DestroyCheck(
             self._label, stack.router_cluster, stack.routers, self._seen, self, [verified, *self._kept]
         )

@@ -4,6 +4,7 @@ import pytest
 
 from lab.configs import replicas_config, stack_config, stack_plan_of
 from vllm_cluster.agent.engine.patches import merge_patch
+from vllm_cluster.plan import smg
 from vllm_cluster.plan.requests import checks
 from vllm_cluster.spec import SpecError
 
@@ -109,6 +110,22 @@ def test_only_a_change_that_the_handshake_sees_makes_another_cache_format():
     assert format_with({}) != format_with({"kv-cache-dtype": "fp8"})
 
 
+def test_each_split_model_has_an_smg_of_its_own_and_is_probed_in_its_own_pairs():
+    other = {"model": {"path": "/data/code", "name": "it's $HOME"}, "serve": {"parallel": {"tensor": 4}}}
+    stack = shipped({"groups": {"prefill-b": other, "decode-b": other}})
+
+    assert [(split.model, split.port) for split in smg.splits(stack)] == [
+        ("qwen3", 7400),
+        ("it's $HOME", 7405),
+    ]
+    assert [(pair.prefill, pair.decode) for pair in smg.pairs(stack)] == [
+        ("prefill-a", "decode-a"),
+        ("prefill-b", "decode-b"),
+    ]
+    paused = shipped({"groups": {name: {"paused": True} for name in ("prefill-a", "prefill-b")}})
+    assert smg.splits(paused) == smg.splits(shipped()) and not smg.pairs(paused)
+
+
 @pytest.mark.parametrize(
     ("patches", "said"),
     [
@@ -129,6 +146,9 @@ def test_only_a_change_that_the_handshake_sees_makes_another_cache_format():
         ([{"serve": {"env": {PORT: 5700}}}], "port 5700 on a, which the group prefill-a has"),
         ([on_decoder(serve={"env": {PORT: 8000}})], "port 8000 on b, which the group prefill-b has"),
         ([{"serve": {"env": {"VLLM_NIXL_SIDE_CHANNEL_HOST": "a"}}}], "derived from hosts[].clusterAddress"),
+        ([{"router": {"smgPort": 29000}}], "Mooncake and the kernel take ports at random"),
+        ([{"router": {"smgPort": 8078}}], "smg needs the ports 8078 to 8082, and router.port has 8080"),
+        ([{"router": {"smgPort": 5660}}], "the group decode-a has 5664"),
     ],
 )
 def test_halves_that_could_not_work_together_are_refused(patches, said):

@@ -133,3 +133,13 @@ def test_replicas_on_one_host_stop_together_for_its_driver():
     found = lines(CONSENT, before, old_driver=["head"])
 
     assert found[1].startswith("Order: cluster and second together.") and NONE not in found
+
+
+def test_a_split_model_is_down_only_while_its_last_decode_group_restarts():
+    split = {"groups": {"cluster": {"role": "prefill"}, "second": {"role": "decode"}}}
+    said = lines({"groups": {"cluster": FLAG}}, split)
+    assert NONE in said and any("computes the prompts itself" in line for line in said)
+    assert (
+        "Last, a probe sends KV between each pair. If none moves, `up` fails, and the change stays." in said
+    )
+    assert "which only second serves then" in downtime(FLAG, split)

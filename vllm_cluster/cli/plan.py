@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ..contract.preflight import ModelConfig
-from ..plan import Node, Plan, StackPlan
+from ..plan import Node, Plan, StackPlan, smg
 from ..plan.metrics import target_of
 from ..plan.script import script_for, wrapped
 from ..plan.warnings import additions, stack_warnings
@@ -115,6 +115,8 @@ def _print_stack(stack: StackPlan, groups: list[Plan]) -> None:
             print(f"{place.name} (router) at {place.cluster_address}:{router.port}, in {router.image}")
         if router.address:
             print(f"keepalived keeps {router.address} on one of them, in {router.keepalived_image}")
+        for split in smg.splits(stack):
+            print(f"smg splits {split.model} on each, at 127.0.0.1:{split.port}, in {router.smg_image}")
     for one in groups:
         if not stack.is_plain:
             marks = "".join(f" ({mark})" for mark in (one.role, one.paused and "paused") if mark)

@@ -27,6 +27,8 @@ class RouterView(SnakeCase):
     detail: str = ""
     holds_address: bool = False
     groups: dict[str, RouteStatus] = field(default_factory=dict)
+    smg: dict[str, str] = field(default_factory=dict)
+    """By split model, up or down."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,9 @@ class Routers:
     @property
     def work(self) -> bool:
         is_held = not self.address or any(view.holds_address for view in self.views)
-        return is_held and all(view.phase == "running" for view in self.views)
+        return is_held and all(
+            view.phase == "running" and "down" not in view.smg.values() for view in self.views
+        )
 
 
 def gather(stack: StackPlan) -> Routers:
@@ -74,7 +78,11 @@ def _read(stack: StackPlan, place: Place) -> tuple[RouterView, Settings | None]:
     if not status.running:
         detail = f"{name}: HAProxy does not run. See `vllm-cluster logs --group router`, and run `pulumi up`."
         return RouterView(name, "down", detail, status.holds_address), settings
-    return RouterView(name, "running", "", status.holds_address, status.groups), settings
+    lost = ", ".join(model for model, state in status.smg.items() if state == "down")
+    detail = (
+        lost and f"{name}: smg does not answer, so the decode groups of {lost} work alone. Run `pulumi up`."
+    )
+    return RouterView(name, "running", detail, status.holds_address, status.groups, status.smg), settings
 
 
 def _url(stack: StackPlan, settings: Settings) -> str:

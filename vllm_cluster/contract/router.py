@@ -8,6 +8,7 @@ from typing import Sequence
 from .codec import unless_used
 from .files import File
 from .images import Request as ImageRequest
+from .split import PORTS_OF_SPLIT, Split, pairing
 from .target import Target
 
 # The parts of the router's folder that its containers mount. They can write only in the second.
@@ -40,6 +41,10 @@ class Route:
     """With a role: only groups of one image are paired."""
     cache_format: str | None = unless_used(None)
     """With a role: a digest of what else they must share."""
+
+    @property
+    def pairing(self) -> str:
+        return pairing(self.image, self.cache_format)
 
 
 @dataclass(frozen=True)
@@ -98,11 +103,16 @@ class Settings:
     tls: TlsFiles | None = unless_used(None)
     shared: SharedAddress | None = unless_used(None)
     metrics_port: int | None = unless_used(None)
+    splits: Sequence[Split] = unless_used(())
 
     @property
     def ports(self) -> dict[str, int]:
         """By the stack key that moves each."""
         ports = {"router.port": self.port, "router.metricsPort": self.metrics_port}
+        own = [split.port + offset for split in self.splits for offset in range(PORTS_OF_SPLIT)]
+        ports.update(
+            (f"router.smgPort (+{n})" if n else "router.smgPort", port) for n, port in enumerate(own)
+        )
         return {key: port for key, port in ports.items() if port}
 
 
@@ -135,6 +145,8 @@ class RouterStatus:
     running: bool
     holds_address: bool
     groups: dict[str, RouteStatus]
+    smg: dict[str, str] = field(default_factory=dict)
+    """By split model, up or down."""
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,10 @@ from ..contract.router import (
     TlsFiles,
     socket_of,
 )
+from ..contract.split import WORKERS
 from ..contract.target import Target
 from ..spec.router import Router
+from . import smg
 from .requests.images import beside_engines
 from .stack import StackPlan
 from .types import Place
@@ -38,13 +40,13 @@ class Program:
     image: str
     script: str
     """For `sh`. `$0` is the container's number."""
-    writes: bool
+    parts: Sequence[str]
+    """Of the router's folder, which it mounts."""
     stop_signal: str
     capabilities: Sequence[str] = ()
 
     def mounts(self, place: Place) -> list[Mount]:
-        parts = [CONFIG, RUN] if self.writes else [CONFIG]
-        return [Mount(f"{place.folder}/{part}", f"{MOUNT}/{part}", part == CONFIG) for part in parts]
+        return [Mount(f"{place.folder}/{part}", f"{MOUNT}/{part}", part != RUN) for part in self.parts]
 
 
 def programs(stack: StackPlan) -> list[Program]:
@@ -59,11 +61,15 @@ def programs(stack: StackPlan) -> list[Program]:
         "rm -f /tmp/keepalived.pid /tmp/vrrp.pid && exec keepalived --dont-fork --log-console --vrrp "
         f"--pid /tmp/keepalived.pid --vrrp_pid /tmp/vrrp.pid --use-file {MOUNT}/{KEEPALIVED_CONFIG}"
     )
-    found = [Program(HAPROXY, "image", router.image, haproxy, True, "SIGUSR1")]
+    found = [Program(HAPROXY, "image", router.image, haproxy, [CONFIG, RUN], "SIGUSR1")]
+    for split in smg.splits(stack):
+        found.append(
+            Program(split.program, "smgImage", router.smg_image, smg.script(split), [WORKERS], "SIGTERM")
+        )
     if router.address:
         needs = ["CAP_NET_ADMIN", "CAP_NET_RAW"]
         image = router.keepalived_image
-        found.append(Program(KEEPALIVED, "keepalivedImage", image, keepalived, False, "SIGTERM", needs))
+        found.append(Program(KEEPALIVED, "keepalivedImage", image, keepalived, [CONFIG], "SIGTERM", needs))
     return found
 
 
@@ -71,7 +77,16 @@ def settings(stack: StackPlan) -> Settings:
     router = _router(stack)
     tls = TlsFiles(router.tls.cert_file, router.tls.key_file) if router.tls else None
     shared = SharedAddress(router.address, router.interface, list(router.hosts)) if router.address else None
-    return Settings(router.port, router.image, stack.routes, router.balance, tls, shared, router.scraped_port)
+    return Settings(
+        router.port,
+        router.image,
+        stack.routes,
+        router.balance,
+        tls,
+        shared,
+        router.scraped_port,
+        splits=smg.splits(stack),
+    )
 
 
 def prepare_request(stack: StackPlan, places: Sequence[Place] | None = None) -> PrepareRequest:

@@ -8,7 +8,7 @@ from ..plan import Plan, StackPlan
 from ..plan.build import DEFAULT_NAME
 from ..plan.requests.driver import may_install
 from ..plan.turns import turns
-from . import text
+from . import pairs, text
 from .deployed import Deployed, Routers, Running, routers_of
 from .edits import Edits, edits_of, of_keys
 from .effect import Effect, Service, effect_of
@@ -98,7 +98,7 @@ def review_stack(
         return block(name, [*causes, *text.refusal(list(dict.fromkeys(refused)))])
     order = [[active[plan.group] for plan in turn] for turn in running.turns(stack)]
     downtime = "; ".join(outages(stack, running, order, changes)) or "none"
-    outcome = [*_order(stack, running, order), *_acts(running, order, changes)]
+    outcome = [*_order(stack, running, order), *_acts(running, order, changes), *pairs.acts(stack, changes)]
     return block(name, [*causes, *outcome, f"Downtime: {downtime}.", *_failures(order)])
 
 

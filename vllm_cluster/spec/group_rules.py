@@ -42,7 +42,7 @@ def between(stack: ClusterSpec, groups: Groups) -> Iterator[Fault]:
     yield from _shared_hosts({name: spec for name, spec in groups.items() if name not in paused})
     yield from _shared_names(groups)
     yield from _roles(stack, groups)
-    yield from pair_rules.faults(groups)
+    yield from pair_rules.faults(groups, stack.router)
     yield from _sources(stack, groups)
     if stack.router:
         yield from _router(stack, stack.router, groups)

@@ -7,11 +7,13 @@ from itertools import combinations, product
 from typing import TYPE_CHECKING, Any
 
 from ..agent.engine.vllm_versions import FIRST_WITH, lacks
+from ..contract.split import PORTS_OF_SPLIT
 from ..platforms import platform_for, vllm_release
 from ..platforms.connector import FLAG, HOST_VARIABLE, Connector
 from .errors import Fault
 
 if TYPE_CHECKING:
+    from .router import Router
     from .stack import ClusterSpec
 
 Halves = Mapping[str, Connector]
@@ -21,9 +23,10 @@ Halves = Mapping[str, Connector]
 _COMPARED_FLAGS = ("dtype", "kv-cache-dtype", "attention-backend", "disable-hybrid-kv-cache-manager")
 _COMPARED_VARIABLES = ("VLLM_ATTENTION_BACKEND",)
 _LAST_PORT = 65000
+_RANDOM_PORTS = 20000
 
 
-def faults(groups: Mapping[str, ClusterSpec]) -> Iterator[Fault]:
+def faults(groups: Mapping[str, ClusterSpec], router: Router | None) -> Iterator[Fault]:
     halves = {name: found for name, spec in groups.items() if (found := platform_for(spec).connector)}
     alone = [
         Fault(f"groups.{name}.{key}", message)
@@ -33,6 +36,7 @@ def faults(groups: Mapping[str, ClusterSpec]) -> Iterator[Fault]:
     yield from alone
     if not alone:
         yield from _shared_ports(groups, halves)
+        yield from _smg_ports(router, groups, halves) if router and halves else ()
     for model in dict.fromkeys(one.spec.model.served_name for one in halves.values()):
         own = {name: one for name, one in halves.items() if one.spec.model.served_name == model}
         yield from _differences(own)
@@ -102,6 +106,25 @@ def _shared_ports(groups: Mapping[str, ClusterSpec], halves: Halves) -> Iterator
             problem = f"KV would use the port {port} on {host}, which the group {owners[host, port]} has."
             yield Fault(f"groups.{name}.{connector.port_key}", f"{problem} Set another here.")
         owners |= dict.fromkeys(wanted, name)
+
+
+def _smg_ports(router: Router, groups: Mapping[str, ClusterSpec], halves: Halves) -> Iterator[Fault]:
+    count = PORTS_OF_SPLIT * len({one.spec.model.served_name for one in halves.values()})
+    wanted = range(router.smg_port, router.smg_port + count)
+    owners = {router.port: "router.port", router.scraped_port: "router.metricsPort"}
+    for name, spec in groups.items():
+        own = (
+            [spec.serve.port, *dict(spec.serve.ports).values()] if spec.hosts[0].name in router.hosts else []
+        )
+        for index, host in enumerate(spec.hosts if name in halves else ()):
+            own += halves[name].ports(index).values() if host.name in router.hosts else []
+        owners |= dict.fromkeys(own, f"the group {name}")
+    problem = f"smg needs the ports {wanted[0]} to {wanted[-1]}"
+    if wanted[-1] >= _RANDOM_PORTS:
+        problem += f", and from {_RANDOM_PORTS} on Mooncake and the kernel take ports at random."
+        yield Fault("router.smgPort", f"{problem} Name a lower one.")
+    for port in [port for port in wanted if port in owners][:1]:
+        yield Fault("router.smgPort", f"{problem}, and {owners[port]} has {port}. Name another.")
 
 
 def _differences(halves: Halves) -> Iterator[Fault]:

@@ -41,6 +41,8 @@ class Router(Section):
     """keepalived's image, for `address`."""
     smg_image: ImageName = "lightseekorg/smg:1.13.0"
     """smg's image, for prefill and decode."""
+    smg_port: Port = 7400
+    """The first of five ports on loopback for each model that is split into prefill and decode."""
     archive: AbsolutePath | None = None
     """A `docker save` file that holds these images, on any one of the routers' hosts."""
 

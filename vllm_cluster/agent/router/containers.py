@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 
 from ...contract.container import FOLDER_LABEL
-from ...contract.router import HAPROXY, KEEPALIVED, PROGRAM_LABEL, STOP_SECONDS, parts_of, socket_of
+from ...contract.router import APPLIED, HAPROXY, KEEPALIVED, PROGRAM_LABEL, STOP_SECONDS, parts_of, socket_of
+from ...contract.split import SMG
 from ..host import docker
 from ..host.folder import Folder
 from ..host.shell import run
 from ..host.text import quoted
 from ..report import progress
+from . import smg
 from .master import Master
 
 
@@ -20,6 +22,10 @@ def every(folder: Folder) -> list[docker.Inspected]:
 
 def of_keepalived(folder: Folder) -> list[docker.Inspected]:
     return [one for one in every(folder) if one.labels.get(PROGRAM_LABEL) == KEEPALIVED]
+
+
+def of_smg(folder: Folder) -> list[docker.Inspected]:
+    return [one for one in every(folder) if one.labels.get(PROGRAM_LABEL, "").startswith(SMG)]
 
 
 def master_of(folder: Folder, name: str) -> Master:
@@ -33,6 +39,10 @@ def fault(folder: Folder, container: docker.Inspected) -> str | None:
         return f"the container of {program} is {container.status}"
     if program == HAPROXY and not master_of(folder, container.name).description():
         return "HAProxy does not answer on its socket"
+    applied = folder.load(APPLIED)
+    for split in applied.settings.splits if applied else ():
+        if program == split.program and not smg.is_ready(split):
+            return f"smg is not ready on port {split.port}"
     return None
 
 
@@ -41,7 +51,7 @@ def last_words(container: docker.Inspected) -> str:
 
 
 def retire(folder: Folder, found: list[docker.Inspected]) -> None:
-    """Softly: HAProxy finishes its requests, and keepalived gives the address up."""
+    """Softly: HAProxy and smg finish their requests, and keepalived gives the address up."""
     for one in found:
         progress(f"stopping {one.name}")
         docker.docker("stop", "-t", str(STOP_SECONDS), one.id, timeout=STOP_SECONDS + 60)

@@ -14,6 +14,7 @@ from ..host.hangup import on_hangup
 from ..report import Refusal
 from . import drains, master
 from .converge import converge
+from .render_split import SMG_SERVER
 
 _HEALTH_SECONDS = 20
 _LOOK_SECONDS = 0.1
@@ -82,17 +83,21 @@ def read(folder: Folder) -> RouterStatus | None:
         return None
     workers, shared = _workers(folder), applied.settings.shared
     servers = [server for worker in workers for server in worker.servers]
+    current = [server for worker in workers if worker.is_current for server in worker.servers]
+    # A group is in several backends, and the worst of them counts.
+    worst = {server.name: server for server in sorted(current, key=lambda server: not server.is_up)}
     groups = {
-        server.name: RouteStatus(
+        route.group: RouteStatus(
             "draining" if not server.weight else "up" if server.is_up else "down",
             sum(one.requests for one in servers if one.name == server.name),
             server.check,
         )
-        for worker in workers
-        if worker.is_current
-        for server in worker.servers
+        for route in applied.settings.routes
+        for server in filter(None, [worst.get(route.group)])
     }
-    return RouterStatus(bool(workers), bool(shared and shared.address in network.interfaces()), groups)
+    ready = {server.backend for server in current if server.name == SMG_SERVER and server.is_up}
+    smg = {split.model: "up" if split.program in ready else "down" for split in applied.settings.splits}
+    return RouterStatus(bool(workers), bool(shared and shared.address in network.interfaces()), groups, smg)
 
 
 def _workers(folder: Folder) -> list[master.Worker]:

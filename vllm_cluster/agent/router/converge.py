@@ -11,7 +11,7 @@ from ..host.folder import Folder
 from ..host.shell import run
 from ..host.text import quoted
 from ..report import Refusal
-from . import drains, master, render
+from . import drains, master, render, smg
 
 _CANDIDATE = f"{CONFIG}/candidate.cfg"
 
@@ -19,6 +19,7 @@ _CANDIDATE = f"{CONFIG}/candidate.cfg"
 def converge(folder: Folder, applied: Applied) -> None:
     """The caller holds the folder's lock."""
     text, before = render.config(applied), folder.read_text(HAPROXY_CONFIG)
+    smg.converge(folder, applied.settings)
     is_written = is_on_disk(folder, applied)
     if not is_written:
         try_config(folder, applied)

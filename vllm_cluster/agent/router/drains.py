@@ -8,7 +8,8 @@ import os
 import signal
 
 from ..host.folder import Folder
-from . import master, render
+from . import master
+from .backends import WEIGHT
 
 _PREFIX = "drain-"
 
@@ -40,7 +41,7 @@ def apply(folder: Folder) -> None:
     drained = current(folder)
     for one in master.running(folder):
         for server in one.servers():
-            weight = 0 if server.name in drained else render.WEIGHT
+            weight = 0 if server.name in drained else WEIGHT
             if server.weight != weight:
                 one.ask(f"@1 set weight {server.backend}/{server.name} {weight}")
 

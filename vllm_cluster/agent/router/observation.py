@@ -9,7 +9,7 @@ from ...contract.router import APPLIED, KEEPALIVED_CONFIG, SeenContainer, SeenRo
 from ..host import docker
 from ..host.folder import Folder
 from ..report import Refusal
-from . import certificate, containers, drains, keepalived, master, render
+from . import certificate, containers, drains, keepalived, master, render, smg
 from .converge import is_on_disk
 
 
@@ -43,6 +43,8 @@ def _config_fault(folder: Folder, last: Settings) -> str | None:
         return "the router's certificate has been renewed"
     if not is_on_disk(folder, applied):
         return "HAProxy's config is not as it should be"
+    if smg.outdated(folder, last):
+        return "smg's workers file is not as it should be"
     if folder.read_text(KEEPALIVED_CONFIG) != keepalived.wanted_config(applied):
         return "keepalived's config is not as it should be"
     for one in master.running(folder):

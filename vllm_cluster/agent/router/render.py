@@ -9,7 +9,11 @@ from typing import Collection, Iterator, NamedTuple
 
 from ...contract import metrics
 from ...contract.router import CERTIFICATE_PATH, CONFIG, MOUNT, Applied, Route, Settings
-from ..engine.middleware.vllm_cluster_guard import PROBE_HEADER
+from ...contract.split import PREFILL
+from ..engine.middleware.vllm_cluster_guard import HALF_HEADER, PROBE_HEADER
+from . import render_split
+from .backends import WAIT_FOR_BODY, WEIGHT, backend, weight_variable
+from .words import json_body, listing, names_model, word
 
 # Matched whole, so no spelling of a path reaches vLLM's other routes.
 PATHS = (
@@ -34,8 +38,6 @@ PATHS = (
 )
 IDLE_SECONDS = 20
 """How long a client's idle connection is kept: longer than httpx and aiohttp keep theirs."""
-WEIGHT = 100
-"""Of a group that is not drained. With 1, `conversation` would share chats out unevenly."""
 
 _GLOBAL = """\
 global
@@ -84,12 +86,6 @@ defaults
   # Or the retries of one request could all go to replicas that have just died.
   default-server observe layer4 error-limit 1 on-error sudden-death
 """
-_WAIT_FOR_BODY = """\
-.if version_atleast(3.4)
-  http-request wait-for-body time 120s use-large-buffer
-.else
-  http-request wait-for-body time 120s
-.endif"""
 
 
 class Pool(NamedTuple):
@@ -116,7 +112,7 @@ def config(applied: Applied) -> str:
         _DEFAULTS + "\n".join(_errors()) + "\n",
         "\n".join(_frontend(applied)) + "\n",
         *(["\n".join(_metrics(applied)) + "\n"] if settings.metrics_port else []),
-        *("\n".join(_backend(pool, settings)) + "\n" for pool in pools(settings.routes)),
+        *("\n".join(lines) + "\n" for lines in _backends(settings)),
     ]
     body = "\n".join(sections)
     head = "# Written by vllm-cluster. `pulumi up` undoes any edit."
@@ -130,19 +126,15 @@ def description(text: str) -> str:
 
 def weights(routes: list[Route], drained: Collection[str]) -> str:
     """Names every group, since a variable outlasts a reload."""
-    lines = [f"  setenv {_weight(route.group)} {WEIGHT * (route.group not in drained)}" for route in routes]
+    lines = [
+        f"  setenv {weight_variable(route.group)} {WEIGHT * (route.group not in drained)}" for route in routes
+    ]
     return "\n".join(["global", *lines, ""])
 
 
 def pem_name(pem: str) -> str:
     """By its content, so that one rename changes the config and the certificate together."""
     return f"{CONFIG}/{_sha256(pem)[:16]}.pem"
-
-
-def word(text: str | bytes) -> str:
-    """Any text as one word of the config, in which nothing has a meaning."""
-    data = text.encode() if isinstance(text, str) else text
-    return re.sub(rb"[^A-Za-z0-9_./:-]", lambda found: b"\\x%02x" % found[0][0], data).decode()
 
 
 def _frontend(applied: Applied) -> Iterator[str]:
@@ -158,17 +150,20 @@ def _frontend(applied: Applied) -> Iterator[str]:
     yield f"  http-request return {_error(503, 'No replica is ready.')} if health"
     yield f"  http-request return {_error(404, 'The router does not serve this path.')} if !known !listing"
     yield f"  http-request del-header {PROBE_HEADER}"
+    yield f"  http-request del-header {HALF_HEADER}"
     yield "  http-request del-header upgrade"
     yield "  # A browser's preflight carries neither a key nor a model."
     yield "  http-request allow if METH_OPTIONS"
     yield from _keys(applied.keys)
-    listed = [
-        {"id": name, "object": "model", "created": 0, "owned_by": "vllm"} for name in _models(settings.routes)
-    ]
-    yield f"  http-request return status 200 {_json({'object': 'list', 'data': listed})} if listing"
+    yield f"  http-request return {listing(_models(settings.routes))} if listing"
     yield f"  http-request return {_error(405, 'This path takes POST.')} if !METH_POST"
-    yield _WAIT_FOR_BODY
+    yield WAIT_FOR_BODY
     yield from _routing(every)
+    yield from render_split.routing(settings, _pool_names(every))
+    for pool in every:
+        yield f"  use_backend {pool.name} if METH_OPTIONS {{ nbsrv({pool.name}) gt 0 }}"
+    yield from render_split.choices(settings)
+    yield "  use_backend %[var(txn.pool)] if chosen"
 
 
 def _metrics(applied: Applied) -> Iterator[str]:
@@ -201,7 +196,7 @@ def _routing(every: list[Pool]) -> Iterator[str]:
     yield "  acl chosen var(txn.pool) -m found"
     for index, pool in enumerate(every):
         for model in pool.models:
-            yield f"  acl is_{index} var(txn.model) -m str -- {' '.join(map(word, _as_parsed(model)))}"
+            yield f"  acl is_{index} {names_model(model)}"
             yield f"  acl names_{index} req.body -m sub -- {' '.join(map(word, _as_sent(model)))}"
         choose = f"  http-request set-var(txn.pool) str({pool.name})"
         # With one pool, a body that cannot be parsed is the engine's to judge.
@@ -211,15 +206,6 @@ def _routing(every: list[Pool]) -> Iterator[str]:
         yield f"  http-request return {unknown} if !chosen parsed"
         unnamed = _error(404, "The request names no model of /v1/models, or is too large.", "model")
         yield f"  http-request return {unnamed} if !chosen"
-    for pool in every:
-        yield f"  use_backend {pool.name} if METH_OPTIONS {{ nbsrv({pool.name}) gt 0 }}"
-    yield "  use_backend %[var(txn.pool)] if chosen"
-
-
-def _as_parsed(model: str) -> list[bytes]:
-    """HAProxy reads `\\u00e9` as one byte."""
-    narrow = [model.encode("latin-1")] if max(model) <= "\xff" else []
-    return list(dict.fromkeys([model.encode(), *narrow]))
 
 
 def _as_sent(model: str) -> list[str]:
@@ -233,27 +219,16 @@ def _as_sent(model: str) -> list[str]:
     return [*in_json, f'name="model"\r\n\r\n{model}\r\n']
 
 
-def _backend(pool: Pool, settings: Settings) -> Iterator[str]:
-    yield f"backend {pool.name}"
-    yield f"  retries {min(len(pool.routes), 4) + 1}"
-    yield from _conversations() if settings.balance == "conversation" else ["  balance leastconn"]
-    for route in pool.routes:
-        # An engine's certificate is for a name that the stack does not know.
-        tls = " ssl verify none" if route.tls else ""
-        weight = f'weight "${{{_weight(route.group)}-{WEIGHT}}}"'
-        yield f"  server {route.group} {word(route.address)}:{route.port} {weight}{tls}"
+def _backends(settings: Settings) -> Iterator[Iterator[str]]:
+    every = pools(settings.routes)
+    for pool in every:
+        # A decode group can answer a whole request, and a prefill group is sent none.
+        yield backend(pool.name, [route for route in pool.routes if route.role != PREFILL], settings.balance)
+    yield from render_split.sections(settings, _pool_names(every))
 
 
-def _conversations() -> Iterator[str]:
-    """A chat is known by its first message after the system's, which every turn repeats."""
-    yield "  acl system req.body,json_query('$.messages[0].role') -m str system developer"
-    for index, condition in ((0, "!system"), (1, "system")):
-        for text in ("content", "content[0].text"):
-            found = f"req.body,json_query('$.messages[{index}].{text}'),sha1,hex"
-            yield f"  http-request set-var(txn.chat) {found} if {condition}"
-    yield "  balance hash var(txn.chat)"
-    yield "  hash-type consistent"
-    yield "  hash-balance-factor 150"
+def _pool_names(every: list[Pool]) -> dict[str, str]:
+    return {model: pool.name for pool in every for model in pool.models}
 
 
 def _errors() -> Iterator[str]:
@@ -267,21 +242,11 @@ def _error(status: int, message: str, param: str | None = None) -> str:
     kinds = {401: "AuthenticationError", 404: "NotFoundError", 405: "BadRequestError"}
     kind = kinds.get(status, "ServiceUnavailableError")
     error = {"message": message, "type": kind, "param": param, "code": status}
-    return f"status {status} {_json({'error': error})}"
-
-
-def _json(value: object) -> str:
-    """Between single quotes, only a single quote has a meaning."""
-    text = json.dumps(value, separators=(",", ":")).replace("'", "\\u0027")
-    return f"content-type application/json string '{text}'"
+    return f"status {status} {json_body({'error': error})}"
 
 
 def _models(routes: list[Route]) -> list[str]:
     return list(dict.fromkeys(model for route in routes for model in route.models))
-
-
-def _weight(group: str) -> str:
-    return f"WEIGHT_{group.encode().hex()}"
 
 
 def _sha256(text: str) -> str:

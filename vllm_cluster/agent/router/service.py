@@ -33,6 +33,8 @@ def configure(
         applied = Applied(
             settings, keys, certificate.read_pem(settings.tls), peers, certificate.end(settings.tls)
         )
+        # A new smg needs the old one's ports. Until it runs, the decode groups answer alone.
+        containers.retire(folder, [one for one in containers.of_smg(folder) if one.name not in keep])
         converge(folder, applied)
         claims.claim(folder, _claim(settings))
         # Two on one host would take the address from each other.
@@ -45,7 +47,7 @@ def _claim(settings: Settings) -> Claim:
 
 
 def await_containers(folder: Folder, names: list[str]) -> None:
-    """Until they run, and HAProxy answers."""
+    """Until they run, and HAProxy and smg answer."""
     deadline = time.monotonic() + _START_SECONDS
     while True:
         found = {one.name: one for one in containers.every(folder)}
