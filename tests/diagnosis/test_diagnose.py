@@ -62,12 +62,13 @@ def test_the_fix_quotes_the_log(line, expected, quoted):
 def test_no_phrase_is_shadowed_by_an_earlier_signature():
     for signature in signatures().values():
         for phrase in signature.match:
-            assert found(head=phrase) == [("head", signature.id)]
+            assert found(head=f"OSError: {phrase}") == [("head", signature.id)]
 
 
 def test_unconfirmed_causes_are_hedged():
     for signature in signatures().values():
-        assert signature.confirmed or re.search("(?i)possibly|probably", signature.cause), signature.id
+        hedged = signature.candidates or re.search("(?i)possibly|probably", signature.cause)
+        assert signature.confirmed or hedged, signature.id
 
 
 def test_the_earliest_cause_leads_whatever_the_timestamps_precision():
@@ -182,7 +183,7 @@ def test_a_long_prompt_stays_routine_in_every_piece():
 def test_a_flood_hides_no_error_that_differs_by_its_number_or_its_time():
     coded = log("RuntimeError: EI0099") * 9000 + log("RuntimeError: EI0006") + log("RuntimeError: EI0099")
     assert "EI0006" in diagnose({"": coded}).excerpt
-    transient = next(one for one in signatures().values() if one.transient)
+    transient = signatures()["placement-group-host-ip"]
     flood, ready = log(transient.match[0]) * 5000, log("INFO:     Application startup complete.")
     assert found(head=flood + ready) == []
     assert found(head=flood + ready + log("ok") * 5000 + flood) == [("head", transient.id)]

@@ -13,6 +13,7 @@ if not (SHARED / "samples").is_dir():
     pytest.skip("../shared/samples is missing", allow_module_level=True)
 
 REPORTS = [json.loads(line) for line in (SHARED / "samples/failures.jsonl").read_text().splitlines()]
+MISSED = [json.loads(line) for line in (SHARED / "samples/failures-missed.jsonl").read_text().splitlines()]
 LOGS = SHARED / "samples/logs"
 SILENT = {
     "acs-hang",
@@ -29,6 +30,14 @@ def test_every_report_is_diagnosed_or_described(report):
     found = [finding.id for finding in diagnose({"": "\n".join(report["log"])}).findings]
     assert found == ([] if report["id"] in SILENT else [report["id"]])
     assert signatures()[report["id"]].confirmed == report["confirmed"]
+
+
+@pytest.mark.parametrize("report", MISSED, ids=lambda report: report["id"])
+def test_a_later_report_gets_its_decisive_line_and_its_cause(report):
+    diagnosis = diagnose({"": "\n".join(report["log"])})
+    (finding,) = diagnosis.findings
+    assert report["decisive"] in diagnosis.excerpt
+    assert any(word in f"{finding.cause} {finding.fix}".lower() for word in report["cause_words"])
 
 
 @pytest.mark.parametrize("path", sorted(LOGS.glob("good-*")), ids=lambda path: path.stem)

@@ -11,9 +11,10 @@ _LINE = re.compile(r"[^\r\n]+")  # progress bars end their lines with \r
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _CONTROL = re.compile(_COLOUR.pattern + r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _STAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?"
-_PROCESS = r"(?:(?:\([\w .-]{1,60} pid=\d{1,9}[^)\r\n]{0,60}\)|\[rank\d{1,6}\]:) ?){0,4}"
+_PROCESS = r"(?:(?:\([\w .=-]{1,60} pid=\d{1,9}[^)\r\n]{0,60}\)|\[rank\d{1,6}\]:) ?){0,4}"
+_COMPOSE = r"(?:[\w.-]{1,60} {1,40}\| )?"
 _PREFIX = re.compile(
-    rf"(?:(?P<stamp>{_STAMP})(?:Z|\+00:00)(?: |$))?{_PROCESS}"
+    rf"{_COMPOSE}(?:(?P<stamp>{_STAMP})(?:Z|\+00:00)(?: |$))?{_PROCESS}"
     r"(?:(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL)(?::  +| (?=\d\d-\d\d |\[)"
     r"(?:\d\d-\d\d [\d:.,]{8,15} )?(?:\[?[\w./-]{1,120}:\d{1,6}\] ?)?))?"
 )

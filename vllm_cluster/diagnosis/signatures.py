@@ -1,4 +1,4 @@
-"""The known failures, as signatures.json describes them."""
+"""The known failures in signatures.json, and their possible causes in causes.json."""
 
 import json
 import re
@@ -6,8 +6,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
+from typing import Any
 
 GAP = " ... "
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One of the causes that a symptom can have."""
+
+    cause: str
+    check: str  # how a person tells it from the others
+    fix: str
+    fact: str = ""  # what a live cluster's hosts are asked
+    proves: bool = True  # False if the fact also holds on healthy hosts, so that it can only rule out
+    in_log: Sequence[str] = ()  # phrases near the match that settle it
 
 
 @dataclass(frozen=True)
@@ -17,25 +30,39 @@ class Signature:
     symptom: str
     # Plain text, so that matching stays linear. Any one phrase decides; GAP stands for other text.
     match: Sequence[str]
-    cause: str
-    fix: str
+    cause: str  # only what the match alone proves. The rest belongs in `candidates`
+    fix: str = ""
+    candidates: Sequence[str] = ()  # keys of causes.json
     # A regular expression for figures near the match -> the sentence that quotes them.
     quotes: Mapping[str, str] = field(default_factory=dict)
     confirmed: bool = True
     consequence: bool = False  # often follows from another failure, perhaps on another node
     transient: bool = False  # harmless if the server comes up afterwards
+    general: bool = False  # gives way to a more exact finding near it
+    wrapper: bool = False  # says only where something failed, and the reason is in a line near it
 
     def fix_for(self, context: str) -> str:
         """The fix, led by the figures that the log gives."""
         found = ((re.search(pattern, context), sentence) for pattern, sentence in self.quotes.items())
-        return " ".join([*(sentence.format(*hit.groups()) for hit, sentence in found if hit), self.fix])
+        return " ".join(
+            [*(sentence.format(*hit.groups()) for hit, sentence in found if hit), self.fix]
+        ).strip()
+
+
+@cache
+def data(name: str) -> Any:
+    return json.loads(resources.files(__package__).joinpath(f"{name}.json").read_text(encoding="utf-8"))
+
+
+@cache
+def causes() -> Mapping[str, Cause]:
+    return {id: Cause(**entry) for id, entry in data("causes").items()}
 
 
 @cache
 def signatures() -> Mapping[str, Signature]:
     """All signatures by id. Of two that match one line, the earlier wins."""
-    text = resources.files(__package__).joinpath("signatures.json").read_text(encoding="utf-8")
-    return {entry["id"]: Signature(**entry) for entry in json.loads(text)}
+    return {entry["id"]: Signature(**entry) for entry in data("signatures")}
 
 
 class Matcher:
