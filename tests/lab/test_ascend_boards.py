@@ -11,8 +11,12 @@ from tests.deployment import faults
 pytestmark = pytest.mark.lab
 
 
+def for_chip(config, ending):
+    return config | {"container": config["container"] | {"image": f"{config['container']['image']}-{ending}"}}
+
+
 def test_a_310p_host_serves_without_hccn_tool(deploy):
-    cluster = deploy("ascend-single", profiles=["310p"])
+    cluster = deploy(for_chip(stack_config("ascend-single"), "310p"), profiles=["310p"])
     assert cluster.lab.on("head", "command -v hccn_tool", check=False).returncode != 0
     cluster.up()
     assert cluster.ask()
@@ -28,7 +32,7 @@ def test_a_310p_host_serves_without_hccn_tool(deploy):
 
 def test_two_310p_hosts_are_refused_before_a_driver_is_installed(deploy):
     config = stack_config("ascend", driver={"allow": ["install", "reboot"]})
-    cluster = deploy(config, profiles=["310p"], driver={"worker": None}, pulumi=False)
+    cluster = deploy(for_chip(config, "310p"), profiles=["310p"], driver={"worker": None}, pulumi=False)
     *errors, outcome = cluster.step_refuses("checks").stderr.strip().splitlines()
     assert [line.split(",")[0] for line in errors] == [
         "head: its cards are 310P",
@@ -38,7 +42,7 @@ def test_two_310p_hosts_are_refused_before_a_driver_is_installed(deploy):
 
 
 def test_a3_hosts_need_roce_only_outside_one_super_node(deploy):
-    cluster = deploy(stack_config("ascend", serve={"parallel": {"data": 4}}), profiles=["a3"])
+    cluster = deploy(for_chip(stack_config("ascend", serve={"parallel": {"data": 4}}), "a3"), profiles=["a3"])
     assert "DOWN" in cluster.lab.on("head", "hccn_tool -i 15 -link -g").stdout
     assert "[npu-" not in cluster.up()
     assert cluster.every_rank_answers()

@@ -9,7 +9,7 @@ from lab.configs import plan_of, stack_config
 from lab.models import model_for
 from tests.steps.fake import FakeHost, connect_to
 from vllm_cluster.agent import accelerators
-from vllm_cluster.agent.preflight import image, model, throwaway
+from vllm_cluster.agent.preflight import image, model, pitfalls, throwaway
 from vllm_cluster.agent.service import control
 from vllm_cluster.contract.cards import Card, Cards
 from vllm_cluster.contract.findings import Finding
@@ -37,6 +37,7 @@ GOOD = {
     accelerators.read_cards: cards(81559),
     image.examine: ImageReport(FACTS, {}, None),
     control.hold_of: None,
+    pitfalls.check: [],
 }
 
 

@@ -12,7 +12,7 @@ from ..agent.service import control
 from ..diagnosis import Diagnosis
 from ..plan import Plan, StackPlan
 from ..spec.text import encoding_of
-from ..steps.activation import logs_of_run
+from ..steps.activation import diagnose_run
 from .common import ClusterOption, JsonOption, StackOption, bad_input, load_plan, notes, print_json, reach
 from .groups import GroupOption, labelled, side_by_side, to_look_at
 from .support_bundle import write_bundle
@@ -30,7 +30,7 @@ def diagnose(
 ) -> None:
     """Name the first real error, with its cause and fix. Exits 1 if there is one.
 
-    With no file, it reads the logs of the stack's hosts.
+    With no file, it reads the logs of the stack's hosts, and checks the possible causes on those hosts.
 
     Example: vllm-cluster diagnose service.log
     """
@@ -82,4 +82,4 @@ def _from_hosts(stack: StackPlan, plan: Plan) -> tuple[Diagnosis, dict[str, str]
                 whose = "" if stack.is_plain else f" of {plan.group}"
                 notes.print(f"The last error{whose}, at {error.time[:19]}Z: {error.reason}")
                 run = error.run
-        return diagnosis.diagnose(logs_of_run(fleet, run), ended=run is not None), unreachable
+        return diagnose_run(fleet, run, unreachable), unreachable

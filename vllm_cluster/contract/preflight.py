@@ -27,6 +27,8 @@ class Host(Target):
     env: dict[str, str]
     adapters: dict[str, str] | None = unless_used(None)
     """Their folders on this host, by name."""
+    judged_env: dict[str, str] | None = unless_used(None)
+    """Variables that checks read, and that do not bear on the image's answers."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 import contextlib
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from ..agent.engine.logs import of_run
@@ -12,9 +13,10 @@ from ..contract.launch import Launch
 from ..contract.service import ServiceHost
 from ..contract.status import GroupStatus, Outcome, Status
 from ..contract.target import Target
-from ..diagnosis import diagnose
+from ..diagnosis import Diagnosis, diagnose
 from ..remote import Fleet, HostError, Session
 from ..remote.ssh import effective_config
+from . import host_facts
 
 PROMPTS_ARE_LOGGED = (
     "The running vLLM writes every prompt to the head's log, since an earlier vllm-cluster started it. "
@@ -84,6 +86,19 @@ def logs_of_run(fleet: Fleet[ServiceHost], run: str | None = None) -> dict[str, 
     return logs
 
 
+def diagnose_run(fleet: Fleet[ServiceHost], run: str | None, unreachable: Iterable[str] = ()) -> Diagnosis:
+    """A run that failed, or else the latest. The hosts are asked for facts only if the logs show trouble."""
+    logs, ended = logs_of_run(fleet, run), run is not None
+    from_logs = diagnose(logs, ended)
+    if not from_logs.excerpt:
+        return from_logs
+    facts = host_facts.gather(fleet, logs, from_logs.wanted_facts, unreachable)
+    for host in fleet:
+        own = facts[host.name]
+        facts[host.name] = replace(own, kernel_log=on_our_clock(host, own.kernel_log))
+    return diagnose(logs, ended, facts)
+
+
 def on_our_clock(host: Session[Target], log: str) -> str:
     if abs(host.clock_ahead) < 2:
         return log
@@ -146,7 +161,7 @@ def _failure(fleet: Fleet[ServiceHost], revision: str | None, outcome: Outcome) 
     if outcome.run:
         # Stacks are written while the engines stop.
         fleet.attempt(lambda host: _watch(host, lambda status: status.node.run != outcome.run))
-        lines.append(diagnose(logs_of_run(fleet, outcome.run)).render())
+        lines.append(diagnose_run(fleet, outcome.run).render())
     aftermath = _way_back(fleet, revision, outcome.back_to) if outcome.back_to else _no_way_back(fleet.head)
     return "\n".join(filter(None, [*lines, aftermath, "The whole log: `vllm-cluster logs`."]))
 

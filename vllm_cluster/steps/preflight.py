@@ -15,6 +15,7 @@ from ..contract.launch import Flags
 from ..contract.preflight import Host, ImageReport, ModelFolder, Request, TrialStart
 from ..fit import context, division, engine, memory, quantization, shape, task
 from ..remote import HostError, Session, connect
+from . import pitfalls
 from .findings import enforce
 from .output import progress
 
@@ -38,12 +39,13 @@ def run(request: Request) -> None:
             holds = fleet.call(control.hold_of).values()
             adapters = fleet.head.target.adapters
             ranks = fleet.head.call(model.adapter_ranks, adapters) if adapters else {}
+            late = pitfalls.check(request, fleet, hosts[0].start.image_env, hosts[0].model.config or {})
     accelerator = accelerators.get(request.platform)
     findings = [found for seen in hosts for found in _on(seen.host, _of_host(accelerator, seen))]
     if hosts[0].start.files is not None:
         findings += _of_image(request, report.result(), hosts[0])
     findings += _of_task(request, hosts[0], ranks)
-    findings += _of_model(accelerator, hosts)
+    findings += [*_of_model(accelerator, hosts), *late]
     enforce(once_each(findings), request.waive, _AFTER_DRIVER if "driver" in holds else _UNTOUCHED)
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ...contract.status import Settings
     from ..checks.inspection import Inspection
     from ..driver.vendor import Driver, State
+    from ..facts.run import Probe
     from ..host.docker import Inspected
     from ..host.folder import Folder
     from ..host.holders import Holders
@@ -86,6 +87,20 @@ class Accelerator:
     def check_image(self, image: str, env: Mapping[str, str], driver: str) -> Iterable[Finding]:
         """With the image's own variables, once it is on the host."""
         return ()
+
+    def check_engine(self, env: Mapping[str, str], cards: list[int], spans_hosts: bool) -> Iterable[Finding]:
+        """On the host, with the engine's variables over the image's."""
+        return ()
+
+    # After a failure
+
+    def probes(self) -> Mapping[str, Probe]:
+        """By the name of the fact that each one reads."""
+        return {}
+
+    def kernel_faults(self, messages: list[str], cards: list[int]) -> list[str]:
+        """Those of the kernel's messages that tell of a fault of these cards."""
+        return []
 
     # Before each start, in the container
 

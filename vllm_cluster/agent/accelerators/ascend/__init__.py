@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ....contract.status import Settings
     from ...checks.inspection import Inspection
     from ...driver.vendor import Driver, State
+    from ...facts.run import Probe
     from ...host.folder import Folder
     from ...host.holders import Holders
 
@@ -34,7 +35,7 @@ _CANN_FILES, _CANN_BYTES = 40, 1024 * 1024
 class Ascend(Accelerator):
     noun, tool, runtime, device_file = "NPU", "npu-smi", "ascend", "/dev/davinci{}"
     idle_mib = 6144  # An idle card uses about 3.4 GB for itself.
-    check_ids = ("firmware-version", "driver-containers", "cards-kept")
+    check_ids = ("firmware-version", "driver-containers", "cards-kept", "image-chip")
     fabric_check_ids = card_network_check_ids = tuple(
         f"npu-{topic}"
         for topic in ("link", "health", "ip", "config", "lldp", "gateway", "netdetect", "ping", "tls")
@@ -65,10 +66,11 @@ class Ascend(Accelerator):
     def inspect(
         self, seen: Inspection, host: Host, cards: list[Card], holders: Holders, driver: State | None
     ) -> None:
-        from . import checks, kept_cards
+        from . import checks, kept_cards, pitfalls
 
         own = [card for card in cards if card.id in host.cards]
         seen.add("cards-kept", kept_cards.check(host, own, holders))
+        seen.add("image-chip", pitfalls.check_chip(host.container.image, own, seen.runs))
         if host.spans_hosts and own:
             seen.add("npu-link", checks.check_network(own, seen))
 
@@ -80,6 +82,11 @@ class Ascend(Accelerator):
 
     def check_image_name(self, image: str, driver: str) -> Iterable[Finding]:
         return images.check_name(image, driver)
+
+    def probes(self) -> Mapping[str, Probe]:
+        from . import facts
+
+        return facts.PROBES
 
     def why_silent(self, said: str, cards: list[int], waived: Sequence[str]) -> str | None:
         reason = f"another container keeps one of NPU {listed(cards)}. `vllm-cluster check` names it."

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ....contract.status import Settings
     from ...checks.inspection import Inspection
     from ...driver.vendor import Driver, State
+    from ...facts.run import Probe
     from ...host.docker import Inspected
     from ...host.folder import Folder
     from ...host.holders import Holders
@@ -28,6 +29,7 @@ class Nvidia(Accelerator):
     check_ids = (
         "driver-modules",
         "container-toolkit",
+        "toolkit-cgroups",
         "fabric-manager",
         "cgroup-driver",
         "pcie-acs",
@@ -69,11 +71,12 @@ class Nvidia(Accelerator):
     def inspect(
         self, seen: Inspection, host: Host, cards: list[Card], holders: Holders, driver: State | None
     ) -> None:
-        from . import checks, toolkit
+        from . import checks, pitfalls, toolkit
 
         if driver:
             seen.add("fabric-manager", checks.check_fabric_manager(driver))
         seen.add("container-toolkit", toolkit.check(host, seen.driver, not driver, seen.runs))
+        seen.add("toolkit-cgroups", pitfalls.check_cgroups(host, seen.runs))
         seen.add("pcie-acs", checks.check_acs(host))
         seen.add("page-cache", checks.check_page_cache(host, cards, holders))
         if host.rdma:
@@ -84,6 +87,21 @@ class Nvidia(Accelerator):
 
     def check_image(self, image: str, env: Mapping[str, str], driver: str) -> Iterable[Finding]:
         return images.check(image, env, driver)
+
+    def check_engine(self, env: Mapping[str, str], cards: list[int], spans_hosts: bool) -> Iterable[Finding]:
+        from . import pitfalls
+
+        return pitfalls.check_engine(env, cards, spans_hosts)
+
+    def probes(self) -> Mapping[str, Probe]:
+        from . import facts
+
+        return facts.PROBES
+
+    def kernel_faults(self, messages: list[str], cards: list[int]) -> list[str]:
+        from . import facts
+
+        return facts.xids(messages, cards)
 
     def blocks_start(self, card: Card) -> bool:
         # An ECC error ends the process that met it, and the card then usually works again.

@@ -24,6 +24,10 @@ _PAIRED = {
 _DEFAULT_CUDA, _DEFAULT_SINCE = "13.0", "0.20.0"
 
 
+def paired_driver(cuda: str) -> str | None:
+    return _PAIRED.get(".".join(cuda.split(".")[:2]))
+
+
 def check_name(image: str, driver: str) -> Iterator[Finding]:
     """Warnings wait for the image itself, which knows better than its tag."""
     release, variant = release_of(image, NVIDIA), re.search(r"-cu(\d\d)(\d)\b", image)
@@ -33,7 +37,7 @@ def check_name(image: str, driver: str) -> Iterator[Finding]:
 
 def check(image: str, env: Mapping[str, str], driver: str) -> Iterator[Finding]:
     cuda = env.get("CUDA_VERSION", "")
-    paired, refusals = _PAIRED.get(".".join(cuda.split(".")[:2])), list(_below_floor(image, cuda, driver))
+    paired, refusals = paired_driver(cuda), list(_below_floor(image, cuda, driver))
     if not cuda:
         yield _warning(f"{image} names no CUDA version, so driver {driver} was not checked against it.")
     elif refusals:
