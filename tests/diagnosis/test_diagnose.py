@@ -124,6 +124,11 @@ def test_a_load_cut_short_by_an_error_has_not_stalled():
     assert found(head=log(LOADING), worker=log(LOADING + OOM)) == [("worker", "cuda-out-of-memory")]
 
 
+def test_a_load_that_was_moving_when_a_peer_gave_up_has_not_stalled():
+    assert found(head=log(LOADING), worker=log("EI0006", at="10:00:05")) == [("worker", "hccl-ei0006")]
+    assert found(head=log(LOADING), worker=log("EI0006", at="10:05:00"))[0] == ("head", "stalled-shard-load")
+
+
 def test_a_worker_stalls_and_only_the_head_says_so():
     logs = {"head": log(*STALL, at="10:10:00"), "worker": log(LOADING) + log(*STALL[1:], at="10:10:00")}
     assert found(**logs) == [("worker", "stalled-shard-load"), ("head", "start-stalled")]

@@ -69,6 +69,11 @@ def test_a_wrapper_gives_way_to_what_it_wraps():
     assert ids(NCCL_WRAPPER, "Error while creating shared memory segment /dev/shm/x") == ["shm-too-small"]
 
 
+def test_an_exact_code_is_not_hidden_by_what_follows_from_it():
+    lines = ["NVRM: Xid (PCI:0000:3b:00): 79, x", "RuntimeError: No CUDA GPUs are available"]
+    assert ids(*lines) == ["card-hardware", "no-platform"]
+
+
 def test_a_wrapper_that_follows_an_unknown_error_is_not_blamed():
     assert ids("KeyError: 'gate'", NCCL_WRAPPER) == []
 

@@ -18,7 +18,7 @@ def test_a_failed_up_names_the_cause_that_the_hosts_bear_out(deploy):
     with faults(cluster, "worker link-down 3"):
         printed = cluster.up_fails()
     assert "Seen on worker: the link of NPU 3 is down. [hccl-ei0006]" in printed, printed
-    assert "TLS switches" not in printed
+    assert "TLS switches" not in printed and "stalled" not in printed
 
     later = cluster.cli("diagnose", check=False).stdout
     assert "not certain" in later and "head, worker: its links are up now" in later

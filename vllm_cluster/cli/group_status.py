@@ -230,7 +230,7 @@ def _troubles(state: View) -> list[str]:
     if error := state.last_error:
         lines.append(f"Last error, {error.time[:19]}Z: {error.reason}")
     if diagnosis := state.diagnosis:
-        lines += [f"{found.cause}\n  Fix: {found.fix}" for found in diagnosis.findings]
+        lines += [found.render() for found in diagnosis.findings]
         lines.append(diagnosis.excerpt)
     return lines
 

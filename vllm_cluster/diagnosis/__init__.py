@@ -16,6 +16,8 @@ _EXCERPT_LINES = 12
 _REASON_LINES = 5
 _NEAR_LINES = 200  # the ranks of a host write their reports of one failure into each other's
 _AFTERMATH_S = 900  # peers notice a dead rank within their timeouts, the longest of which is ten minutes
+_STANDSTILL_S = 60
+_START_STALLED = "start-stalled"
 _FOLLOWS = "Mend the failure above first: this one usually follows from it."
 
 
@@ -36,8 +38,7 @@ def diagnose(
     events = [event for event in events if not _explained_otherwise(event, events)]
     events.sort(key=lambda event: (event.rank, bool(event.signature and event.signature.general)))
     named = _named(events)
-    explained = any(map(_explains, named))
-    findings = tuple(_finding(event, events, facts, explained) for event in named)
+    findings = tuple(_finding(event, events, facts) for event in named)
     return Diagnosis(findings, _excerpt(events, named))
 
 
@@ -48,12 +49,15 @@ def used_sockets(text: str) -> bool:
 
 def _explained_otherwise(event: Event, events: Sequence[Event]) -> bool:
     """A log also ends mid-load when an error on any node stops the group."""
-    return event.presumed and any(
-        other.rank in (Rank.CAUSE, Rank.UNKNOWN_ERROR, Rank.WRAPPER)
-        and not other.presumed
-        and not _long_before(other, event)
-        for other in events
-    )
+    return event.presumed and any(_cut_short(event, other) for other in events if not other.presumed)
+
+
+def _cut_short(load: Event, error: Event) -> bool:
+    """A peer's timeout may follow from a stall, but only if the load had stood still by then."""
+    if error.rank is Rank.CONSEQUENCE and error.signature and error.signature.id != _START_STALLED:
+        timed = bool(load.line.stamp and error.line.stamp)
+        return timed and -_AFTERMATH_S < error.line.time - load.line.time < _STANDSTILL_S
+    return error.rank in (Rank.CAUSE, Rank.UNKNOWN_ERROR, Rank.WRAPPER) and not _long_before(error, load)
 
 
 def _long_before(first: Event, second: Event) -> bool:
@@ -75,12 +79,13 @@ def _is_near(event: Event, other: Event) -> bool:
 
 def _vagueness(event: Event) -> int:
     known = event.signature
-    return 3 if not known or known.wrapper else 2 if known.general else int(event.by_code)
+    return 3 if not known or known.wrapper else 2 if known.general else int(event.wraps)
 
 
 def _explains(event: Event) -> bool:
     """Surely enough to take other findings for its aftermath."""
-    return event.rank is Rank.CAUSE and not (event.signature and event.signature.general)
+    general = event.signature and event.signature.general
+    return event.rank is Rank.CAUSE and not general and not event.presumed
 
 
 def _gives_way(event: Event, known: Sequence[Event]) -> bool:
@@ -119,14 +124,12 @@ def _innermost(event: Event, events: Sequence[Event]) -> Line:
     return next((line for line in reasons if line.number >= event.line.number), reasons[0])
 
 
-def _finding(
-    event: Event, events: Sequence[Event], facts: Mapping[str, HostFacts], explained: bool
-) -> Finding:
+def _finding(event: Event, events: Sequence[Event], facts: Mapping[str, HostFacts]) -> Finding:
     known, line = event.signature, _innermost(event, events)
     assert known
     quoted = f"The innermost message is: {line.message}" if line.number != event.line.number else ""
     summary = " ".join(filter(None, [event.meaning, known.cause]))
-    if explained and known.consequence:
+    if known.consequence and any(_explains(other) and not _long_before(other, event) for other in events):
         return Finding(known.id, summary, _FOLLOWS, line.message, line.host)
     candidates = weigh(known, event.context, line.host, facts)
     return Finding(

@@ -42,9 +42,13 @@ class Scheme:
         return any(mark in text for mark in self.marks)
 
     def find(self, message: str) -> Iterator[Code]:
-        numbers = [(hit[1], hit.start()) for hit in re.finditer(self.pattern, message)]
-        numbers += [(number, message.index(text)) for text, number in self.words.items() if text in message]
-        for number, position in numbers:
+        positions: dict[str, int] = {}
+        for hit in re.finditer(self.pattern, message):
+            positions.setdefault(hit[1], hit.start())
+        for text, number in self.words.items():
+            if text in message:
+                positions.setdefault(number, message.index(text))
+        for number, position in positions.items():
             if entry := self._entry(number):
                 yield Code(entry[0], f"{self.label} {number} means that {entry[1]}.", position, self.wraps)
 

@@ -120,13 +120,17 @@ class _Search:
         self._known: dict[str, Event] = {}
         self._unknown: dict[Rank, dict[str | bytes, Event]] = {rank: {} for rank in Rank}
         self._previous = ""
+        self._codes: set[tuple[int, str]] = set()  # in repeated blocks, for each start
 
     def may_find(self, shapes: str, block: str) -> bool:
         """In lines that differ from earlier ones only by their numbers, as error codes do."""
-        return any(
+        codes = {(self.ready_at, code.meaning) for code in codes_in(block, _schemes_in(shapes))}
+        has_new_code = not codes <= self._codes
+        self._codes |= codes
+        return has_new_code or any(
             shape in shapes and id not in self._known and part in block
             for id, part, shape in _numbered_phrases()
-        ) or any(code.family not in self._known for code in codes_in(block, _schemes_in(shapes)))
+        )
 
     def take(self, lines: list[Line]) -> None:
         followed = map(self._follow_start, lines)

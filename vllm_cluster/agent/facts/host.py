@@ -87,8 +87,11 @@ def _card_held(run: Run) -> Fact:
 
 
 def _card_faulty(run: Run) -> Fact:
-    faults = [f"card {card.id} reports {card.health}." for card in run.cards() if card.broken]
-    return passing(faults, "no card reports a fault now.")
+    broken = [card for card in run.cards() if card.broken]
+    said = " ".join(f"card {card.id} reports {card.health}." for card in broken)
+    # A fault with which a card still works, such as a count of ECC errors, may be weeks old.
+    disabled = any(map(accelerators.get(run.launch.platform).blocks_start, broken))
+    return Fact(disabled or None, said or "no card reports a fault now.")
 
 
 def _card_missing(run: Run) -> Fact:
