@@ -74,6 +74,11 @@ def test_an_exact_code_is_not_hidden_by_what_follows_from_it():
     assert ids(*lines) == ["card-hardware", "no-platform"]
 
 
+def test_a_bare_assertion_is_shown_with_what_it_asserted():
+    frame = ['  File "x.py", line 3, in f', "    assert rows == 7", "           ^^^^^^^^^"]
+    assert of(*frame, "AssertionError").excerpt == "AssertionError: assert rows == 7"
+
+
 def test_a_wrapper_that_follows_an_unknown_error_is_not_blamed():
     assert ids("KeyError: 'gate'", NCCL_WRAPPER) == []
 

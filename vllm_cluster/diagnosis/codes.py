@@ -76,8 +76,8 @@ SCHEMES = (
     Scheme(
         "ACL",
         "ACL error",
-        ("rror code", "runtime result", "ErrCode", "retCode", " exception", "SUSPECT REMOTE"),
-        r"(?:rror code|runtime result|ErrCode|retCode)(?: is|:| ?=)? ?([1-5][06]\d{4})\b",
+        ("rror code", "runtime result", "ErrCode", "retCode", ", ret", " exception", "SUSPECT REMOTE"),
+        r"(?:rror code|runtime result|ErrCode|retCode|, ret)(?: is|:| ?=)? ?([1-5][06]\d{4})\b",
         wraps=True,
     ),
     Scheme(

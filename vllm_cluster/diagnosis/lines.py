@@ -61,6 +61,7 @@ class LineReader:
         self._host, self._stamp = host, ""
         self._numbers = itertools.count()
         self._frame_indent = math.inf
+        self._assertion = ""  # in the source of the last frame
 
     def read(self, block: str) -> Iterator[Line]:
         for raw in _LINE.findall(block):
@@ -72,10 +73,15 @@ class LineReader:
             message = raw[prefix.end() :]
             indent = len(message) - len(message.lstrip(" |"))
             if _FRAME.match(message):
-                self._frame_indent = indent
+                self._frame_indent, self._assertion = indent, ""
             # What is deeper is the frame's source.
-            elif indent <= self._frame_indent and (message := message.strip(" \t|")):
-                self._frame_indent = math.inf
+            elif indent > self._frame_indent:
+                if message.startswith("assert ", indent):
+                    self._assertion = message[indent:]
+            elif message := message.strip(" \t|"):
+                if message == "AssertionError" and self._assertion:
+                    message += f": {self._assertion}"
+                self._frame_indent, self._assertion = math.inf, ""
                 yield Line(self._host, next(self._numbers), self._stamp, prefix["level"] or "", message)
 
     def skip(self, block: str) -> None:
