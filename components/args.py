@@ -46,6 +46,10 @@ class DriverArgs(TypedDict, total=False):
     allow: Sequence[Literal["install", "downgrade", "reboot"]]
 
 
+class DockerArgs(TypedDict, total=False):
+    allow: Sequence[Literal["install"]]
+
+
 class FabricArgs(TypedDict, total=False):
     tls: bool
     rdma: bool
@@ -220,6 +224,7 @@ class ClusterArgs(TypedDict, total=False):
     hosts: Required[Sequence[HostArgs]]
     ssh: SshArgs
     driver: DriverArgs
+    docker: DockerArgs
     fabric: FabricArgs
     container: Required[ContainerArgs]
     model: ModelArgs

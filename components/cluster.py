@@ -1,5 +1,6 @@
 """Servers in, one vLLM endpoint out."""
 
+from dataclasses import replace
 from typing import Any
 
 import pulumi
@@ -17,7 +18,6 @@ from vllm_cluster.review.stack import StackRunning
 from vllm_cluster.spec import ClusterSpec
 from vllm_cluster.spec.groups import DEFAULT_GROUP
 from vllm_cluster.spec.stack import config_of
-from vllm_cluster.steps import known_faults
 
 from . import cli_version, deployed
 from .addresses import logins_for
@@ -25,7 +25,9 @@ from .args import ClusterArgs
 from .base import Resources, plain_errors
 from .change_review import print_review
 from .commands import as_json
+from .docker_setup import DockerSetup
 from .earlier_groups import refuse_held_cards
+from .first_up import refuse_faults, require_hosts
 from .group import Group
 from .inputs import Inputs, Secret, Secrets
 from .looking import Observer, observe_groups
@@ -116,7 +118,8 @@ class Cluster(pulumi.ComponentResource):
             refuse_held_cards(self._label, stack, state)
             # What the cluster waits for may yet bring the model or the package that is missing.
             if self._comes_first:
-                known_faults.refuse([fault for one in seen.values() for fault in one.faults])
+                refuse_faults(stack, seen)
+            require_hosts(seen)
             routers = observe_routers(stack, unknown, state)
             return stack, seen, routers, observe_monitoring(self._label, stack, unknown, state)
 
@@ -128,15 +131,17 @@ class Cluster(pulumi.ComponentResource):
         monitoring: MonitoringObservation,
     ) -> pulumi.Output[bool]:
         """The result resolves once the service has answered, or is false if it did not."""
-        name, inputs = self._label, self._inputs
+        name, inputs, docker = self._label, self._inputs, DockerSetup(stack, seen, routers)
         self._warn(stack, [*seen.values(), routers, monitoring])
         running = deployed.what_runs(name, stack, seen, routers.drift, monitoring.drift)
-        wanted = print_review(name, running, stack, seen, inputs, self)
+        wanted = print_review(name, replace(running, docker=docker.actions), stack, seen, inputs, self)
 
         rollout = Rollout(name, stack, seen, inputs.secrets, self)
-        prepared = rollout.prepare(running.new_driver(stack), after=inputs.sources)
+        checked = rollout.check(after=inputs.sources)
+        has_docker = docker.provide(name, self, after=checked)
+        prepared = rollout.prepare(running.new_driver(stack), after=[*checked, *has_docker])
         router = Router(name, stack, routers, inputs.secrets, self) if stack.routers else None
-        prepared = [*prepared, *(router.prepare(after=inputs.sources) if router else [])]
+        prepared = [*prepared, *(router.prepare(after=[*inputs.sources, *has_docker]) if router else [])]
         done = rollout.cut_over(running.turns(stack), after=prepared)
         done = [*done, router.finish(after=done)] if router else done
         rollout.finish(after=done)

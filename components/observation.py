@@ -17,7 +17,7 @@ from vllm_cluster.remote import Fleet, HostError, Session, ssh
 from vllm_cluster.remote.identity import Identity, identity_of, require_live_agent
 from vllm_cluster.remote.lease import hold_lease
 from vllm_cluster.steps.drift import Drift, judge
-from vllm_cluster.steps.known_faults import in_preview
+from vllm_cluster.steps.known_faults import in_preview, lacks_supplies
 
 from .engine_watch import when_engine_is_gone
 from .failures import Failures
@@ -51,6 +51,12 @@ class Observation:
     """What each host that was looked at said, for the review."""
     faults: list[Finding] = field(default_factory=list)
     """What a preview knows would stop `up`."""
+    is_new: bool = False
+    """The group has a host on which `up` has never got as far as staging."""
+    may_lack: bool = False
+    """It is new, and `up` might otherwise find what its hosts lack one step at a time."""
+    refusal: HostError | None = None
+    """Why `up` cannot use the hosts of a new group. It is raised once the others have been checked too."""
     is_preview: bool = False
     failures: Failures | None = None
     end_lease: Callable[[], None] = lambda: None
@@ -66,11 +72,20 @@ def observe(plan: Plan, unknown: Sequence[str], state: State) -> Observation:
         return Observation()
     seen = Observation(notices=[_UNKNOWN.format(", ".join(unknown))]) if unknown else _look(plan, state)
     seen.state, seen.is_preview = state, pulumi.runtime.is_dry_run()
+    seen.is_new = _is_new(plan, state)
     real = [node for node in plan.nodes if not ssh.is_placeholder(node.host.address)]
     seen.ssh_options = {
         node.name: ssh.stored_options(node.ssh, _was_strict(seen.state, node)) for node in real
     }
     return seen
+
+
+def _is_new(plan: Plan, state: State) -> bool:
+    stages = [(name, last.get("triggers")) for name, last in state.by_name.items() if name.endswith("-stage")]
+    return not all(
+        any(name.endswith(f"-{node.identity}-stage") and folder == [node.folder] for name, folder in stages)
+        for node in plan.nodes
+    )
 
 
 def _was_strict(state: State, node: Place) -> bool | None:
@@ -113,8 +128,15 @@ def _for_preview(plan: Plan, fleet: Fleet[ObservedHost]) -> Observation:
 
 
 def _for_update(plan: Plan, fleet: Fleet[ObservedHost], state: State) -> Observation:
+    is_new = _is_new(plan, state)
     try:
         fleet.each(lambda host: host.open().call(observation.require_writable))
+    except HostError as error:
+        refusal = HostError(f"{error}\nNothing was changed.")
+        if is_new:
+            return Observation(refusal=refusal, may_lack=True)
+        raise refusal from None
+    try:
         # Until the service has answered, or this program exits.
         hold_lease(plan.cluster, fleet)
         when_engine_is_gone(fleet.close)
@@ -125,6 +147,7 @@ def _for_update(plan: Plan, fleet: Fleet[ObservedHost], state: State) -> Observa
         seen = _find_drift(plan, fleet, identities)
     else:
         seen = Observation(identities, _left_staged(plan, fleet, state))
+    seen.may_lack = is_new and lacks_supplies(known_faults.request(plan), fleet, seen.hosts)
     seen.failures, seen.end_lease = Failures(plan.cluster), fleet.close
     return seen
 

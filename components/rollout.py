@@ -37,10 +37,12 @@ class Rollout:
         self.results: dict[str, local.Command] = {}
         """By group, the step after which it is as planned."""
 
+    def check(self, after: Resources) -> Resources:
+        return [group.check(after) for group in self._active]
+
     def prepare(self, new_driver: set[str], after: Resources) -> Resources:
-        """Checks the hosts, and brings them all that they need. It stops nothing."""
-        checked = [group.check(after) for group in self._active]
-        admitted = [group.admit(checked) for group in self._active]
+        """Brings the hosts all that they need. It stops nothing."""
+        admitted = [group.admit(after) for group in self._active]
         self._bring_weights(self._bring_images(admitted))
         for group in self._active:
             # A preflight needs the new driver, so it then waits for the group's turn.

@@ -9,6 +9,7 @@ from vllm_cluster.agent.accelerators.ascend.driver import AscendDriver, verify_n
 from vllm_cluster.agent.accelerators.nvidia import repository
 from vllm_cluster.agent.driver.decide import needed
 from vllm_cluster.agent.driver.vendor import State, Versions
+from vllm_cluster.agent.host import repositories
 from vllm_cluster.agent.report import Refusal
 
 NEW, OLD, FIRMWARE, OLD_FIRMWARE = "25.5.2", "25.2.0", "7.8.0.7.220", "7.7.0.6.236"
@@ -81,7 +82,7 @@ nvidia-fabric-manager.x86_64  570.86.15-1  cuda
     (tmp_path / "dnf").write_text(f"#!/bin/sh\necho '{listing}'\n")
     (tmp_path / "dnf").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr(repository, "manager", lambda: "dnf")
+    monkeypatch.setattr(repositories, "manager", lambda: "dnf")
     command = repository.install_command(repository.driver_packages("570", with_fabric_manager=True))
     assert command[-2:] == ["cuda-drivers-3:570.124.06-1.el9", "nvidia-fabric-manager-570.124.06-1"]
     with pytest.raises(Refusal, match=r"no fabric manager 570\.133\.20"):

@@ -1,7 +1,6 @@
 """What `check` makes of several groups, and of ranks that could be groups. Hosts answer from a table."""
 
 import json
-from contextlib import nullcontext
 
 import pytest
 import yaml
@@ -9,14 +8,18 @@ from typer.testing import CliRunner
 
 from lab.configs import emulated_config, replicas_config, stack_plan_of, write_stack
 from tests.steps.fake import FakeHost
+from vllm_cluster.agent.checks import daemon
 from vllm_cluster.agent.engine.patches import merge_patch
+from vllm_cluster.agent.images import obtain, sources
 from vllm_cluster.agent.preflight import image, model
 from vllm_cluster.agent.router import checks as router_checks
-from vllm_cluster.agent.weights import inspect
-from vllm_cluster.cli import app, examination
+from vllm_cluster.agent.weights import inspect, route
+from vllm_cluster.cli import app
 from vllm_cluster.contract.findings import Finding
 from vllm_cluster.contract.preflight import ModelFolder
-from vllm_cluster.remote import Fleet, HostError
+from vllm_cluster.examination import fleets
+from vllm_cluster.remote import HostError
+from vllm_cluster.steps import checks
 from vllm_cluster.steps.checks import Report
 
 DENSE, MOE = {"hidden_size": 64}, {"text_config": {"num_experts": 8}}
@@ -26,25 +29,32 @@ NO_ROUTER = {"router": None}
 @pytest.fixture
 def check(tmp_path, monkeypatch):
     def check(
-        config, *options, having=("head",), shape=DENSE, found=lambda host: [], routers=lambda host: []
+        config,
+        *options,
+        having=("head",),
+        shape=DENSE,
+        found=lambda host: [],
+        routers=lambda host: [],
+        answers=(),
     ):
         def host(target, *_):
             has = target.name in having
-            answers = {
+            usual = {
+                sources.held: "identity",
+                route.why_no_download: None,
                 image.recall: None,
                 router_checks.inspect: routers(target),
                 inspect.problems: [] if has else ["it does not exist"],
                 model.read: ModelFolder(shape, None, [], 1, []) if has else HostError("cannot read it"),
             }
-            return FakeHost(target, answers)
+            return FakeHost(target, usual | dict(answers) | dict(answers).get(target.name, {}))
 
         def examine(asked, fleet, first):
             findings = [one for target in asked.hosts for one in found(target)]
             return Report(findings, {target.name: [] for target in asked.hosts})
 
-        monkeypatch.setattr(examination, "Session", host)
-        monkeypatch.setattr(examination, "reach", lambda hosts: nullcontext((Fleet(map(host, hosts)), {})))
-        monkeypatch.setattr(examination, "examine", examine)
+        monkeypatch.setattr(fleets, "Session", host)
+        monkeypatch.setattr(checks, "examine", examine)
         argv = ["check", "--stack", str(write_stack(tmp_path, "test", config)), *options]
         text, as_json = (
             CliRunner().invoke(app, argv + more, catch_exceptions=False) for more in ([], ["--json"])
@@ -94,7 +104,7 @@ def test_ranks_that_need_each_other_or_may_do_so_get_no_warning(check, edit, opt
     report = check(merge_patch(emulated_config(), edit), **options)
 
     assert report["hosts"]["head"].get("tied-ranks") == outcome
-    assert "warning" not in [level for _, _, level in found_in(report)]
+    assert ("head", "tied-ranks", "warning") not in found_in(report)
 
 
 @pytest.mark.parametrize("options", [[], ["--group", "second"]])
@@ -161,3 +171,84 @@ def test_a_paused_groups_router_may_be_down_if_another_answers(check, hosts, lev
 
     assert found_in(report) == [("worker", "ssh", level)]
     assert report["hosts"]["worker"]["docker"] == "skipped"
+
+
+NO_IMAGE, NO_ROUTE = {sources.held: None}, "dial tcp: i/o timeout"
+OFFLINE, NO_ARCHIVE = NO_IMAGE | {sources.why_no_pull: NO_ROUTE}, NO_IMAGE | {obtain.has_archive: False}
+ONE_RANK = merge_patch(emulated_config(), {"serve": {"parallel": {"data": 1, "pipeline": 2}}})
+
+
+@pytest.mark.parametrize(
+    ("container", "answers", "level", "words"),
+    [
+        ({}, {"worker": NO_IMAGE}, None, ""),
+        ({}, {"worker": {sources.held: "another"}}, "error", "not the same image on head, worker"),
+        ({}, OFFLINE, "error", f"none can pull it: {NO_ROUTE}"),
+        ({}, OFFLINE | {"head": {sources.why_no_pull: None}}, "warning", "`up` pulls it"),
+        ({}, OFFLINE | {"worker": {sources.why_no_pull: None}}, "warning", "`up` pulls it"),
+        ({}, OFFLINE | {"worker": {sources.held: HostError("down")}}, "warning", "of the hosts that can say"),
+        ({"archive": "/i.tar"}, NO_ARCHIVE, "error", "correct container.archive"),
+        ({"archive": "/i.tar"}, NO_ARCHIVE | {"worker": {obtain.has_archive: True}}, "warning", "loads it"),
+        ({"image": "abcdef012345"}, NO_IMAGE, "error", "an id cannot be pulled"),
+    ],
+)
+def test_an_image_is_an_error_only_if_it_can_come_from_nowhere(check, container, answers, level, words):
+    report = check(merge_patch(ONE_RANK, {"container": container}), answers=answers)
+
+    assert found_in(report) == [(host, "image", level) for host in ("head", "worker") if level]
+    assert all(words in found["message"] for found in report["findings"])
+    assert report["hosts"]["worker"]["image"] == (level or "ok")
+
+
+def test_a_routers_image_is_blamed_on_the_routers_keys(check):
+    lacks_it = OFFLINE | {sources.held: lambda image: None if "haproxy" in image else "a"}
+
+    [found] = check(replicas_config(), answers=lacks_it)["findings"]
+
+    assert "Check router.image" in found["message"] and "set router.archive" in found["message"]
+
+
+@pytest.mark.parametrize(
+    ("having", "why", "level"),
+    [(("worker",), NO_ROUTE, None), ((), None, "warning"), ((), NO_ROUTE, "error")],
+)
+def test_a_model_that_must_be_downloaded_needs_a_route(check, having, why, level):
+    config = merge_patch(ONE_RANK, {"model": {"source": {"repo": "a/b"}}})
+
+    report = check(config, having=having, answers={route.why_no_download: why})
+
+    assert found_in(report) == [(host, "model-source", level) for host in ("head", "worker") if level]
+
+
+def test_a_missing_model_is_blamed_on_the_key_that_names_its_path(check):
+    config = replicas_config(3, **NO_ROUTER)
+    config["hosts"][1]["modelPath"] = "/elsewhere"
+    config["groups"]["group2"]["model"] = {"path": "/own"}
+
+    messages = {found["host"]: found["message"] for found in check(config, having=())["findings"]}
+
+    assert "correct model.path," in messages["head"] and "correct hosts[].modelPath," in messages["worker"]
+    assert "correct groups.group2.model.path, or set groups.group2.model.source" in messages["worker2"]
+
+
+def test_a_key_that_a_group_overrides_is_named_in_the_group(check):
+    def found(host):
+        yield Finding("ports-free", "Change serve.port, or container.shmSize.", host=host.name)
+
+    report = check(replicas_config(groups={"second": {"serve": {"port": 8001}}}, **NO_ROUTER), found=found)
+
+    assert [one["message"] for one in report["findings"]] == [
+        "Change serve.port, or container.shmSize.",
+        "Change groups.second.serve.port, or container.shmSize.",
+    ]
+
+
+@pytest.mark.parametrize(("allow", "level"), [([], "error"), (["install"], "warning")])
+def test_a_routers_host_may_get_docker_too(check, allow, level):
+    report = check(
+        replicas_config(docker={"allow": allow}),
+        routers=lambda host: [Finding("docker", "not installed")],
+        answers={daemon.check_routers_setup: [Finding("docker", "`up` installs it", "warning")]},
+    )
+
+    assert found_in(report) == [("head", "docker", level)]

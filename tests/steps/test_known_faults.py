@@ -4,6 +4,7 @@ import pytest
 
 from lab.configs import plan_of, stack_config
 from tests.steps.fake import FakeHost
+from vllm_cluster.agent.checks import drivers
 from vllm_cluster.agent.driver import change
 from vllm_cluster.agent.engine.patches import merge_patch
 from vllm_cluster.agent.preflight import image
@@ -77,8 +78,8 @@ def test_a_model_is_refused_only_if_it_can_come_from_nowhere(head, worker, model
 def test_a_driver_package_must_be_on_the_host_or_here(tmp_path):
     package, busy = tmp_path / "driver.run", [Finding("driver-in-use", "for `up` to judge")]
     driver = {"allow": ["install"], "packages": {"driver": str(package)}}
-    has_it = {change.review: Pending(["driver"], [], busy, False)}
-    lacks_it = {change.review: Pending(["driver"], ["driver"], [], False)}
+    has_it = {drivers.check_platform: [], change.review: Pending(["driver"], [], busy, False)}
+    lacks_it = {drivers.check_platform: [], change.review: Pending(["driver"], ["driver"], [], False)}
 
     found = preview(has_it, lacks_it, ["driver"], driver=driver)
     assert ids(found) == ["worker driver-package"]
@@ -100,3 +101,12 @@ def test_an_adapter_is_refused_if_no_host_has_it(worker, expected):
 
     assert ids(found) == expected and all("model.adapters.sql.path" in one.message for one in found)
     assert preview({}, {}, model=model) == []
+
+
+def test_the_wrong_platform_is_refused_before_its_packages_are_looked_for():
+    mistaken = {drivers.check_platform: [Finding("platform", "this host has nvidia GPUs")]}
+
+    found = preview(mistaken, mistaken, ["driver"], driver={"allow": ["install"]})
+
+    with pytest.raises(HostError, match=r"^head, worker: this host has nvidia GPUs \[platform\]\n"):
+        known_faults.refuse(found)

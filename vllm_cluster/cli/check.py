@@ -5,8 +5,9 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from ..examination import examine
+from ..steps.findings import by_cause
 from .common import ClusterOption, JsonOption, StackOption, console, load_plan, print_json
-from .examination import examine_groups, examine_routers, merged
 from .groups import GroupOption, unpaused
 
 _STYLES = {"error": "bold red", "warning": "yellow", "waived": "cyan", "skipped": "dim", "ok": "green"}
@@ -18,22 +19,20 @@ def check(
     group: GroupOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the hosts, their drivers, their network and the routers, as `pulumi up` does. Nothing is changed.
+    """Check the hosts, their network, the images and the weights, as `pulumi up` does. Nothing is changed.
 
     Exits 1 if a finding would stop `pulumi up`.
 
     Example: vllm-cluster check --stack ascend
     """
     planned = load_plan(stack, cluster)
-    result = examine_groups(planned, unpaused(planned, group))
-    if planned.routers and group is None:
-        result = merged([result, examine_routers(planned)])
-    passed = all(found.level != "error" for found in result.findings)
+    result = examine(planned, unpaused(planned, group), with_routers=group is None)
+    passed = not result.errors
     if as_json:
         print_json({"ok": passed, "hosts": result.outcomes, "findings": result.findings})
     else:
         console.print(_table(result.outcomes))
-        for found in result.findings:
+        for found in by_cause(result.findings):
             console.print(
                 Text.assemble((f"{found.level}: ", _STYLES[found.level]), str(found)), soft_wrap=True
             )

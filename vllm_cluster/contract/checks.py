@@ -42,6 +42,9 @@ class Host(driver.Host):
     rdma: Rdma | None
     writable_mounts: Sequence[str] = unless_used(())
     """The sources of the stack's own."""
+    mount_keys: dict[str, str] | None = unless_used(None)
+    """For those of `mounts` that another key than container.mounts names."""
+    installs_docker: bool = unless_used(False)
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,8 @@ class Facts:
     """Its version after `up`."""
     uploads: list[str] = field(default_factory=list)
     """The driver's parts whose packages must come from the operator's machine."""
+    needs_consent: bool = False
+    """It has no driver, and `up` may not install one."""
     rdma_layer: str | None = None
     roce: list[RoceLink] = field(default_factory=list)
     card_addresses: dict[int, str | None] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from . import driver, preflight
 
 @dataclass(frozen=True)
 class Request:
+    platform: str
     revision: str
     hosts: list[preflight.Host]
     model_sources: dict[str, str]
@@ -19,3 +20,5 @@ class Request:
     waive: list[str]
     adapter_sources: dict[str, dict[str, str]] = field(default_factory=dict)
     """As `model_sources`, by the name of each adapter that cannot be downloaded."""
+    own_paths: list[str] = field(default_factory=list)
+    """The hosts that have a modelPath."""

@@ -21,6 +21,12 @@ def options(target: Target, role: Role) -> list[str]:
     return ["-o", f"ControlPath={path}", "-o", f"ControlMaster={master}", "-o", "ControlPersist=no"]
 
 
+def withdraw(target: Target) -> None:
+    """The offered connection stays open, and later steps log in by themselves."""
+    if path := socket_path([target.folder, target.ssh]):
+        path.unlink(missing_ok=True)
+
+
 def socket_path(purpose: object, make_folder: bool = False) -> Path | None:
     """Where this project's program and its steps meet. None if the folder is not private."""
     # Not TMPDIR: a socket's path may have only about 100 bytes.

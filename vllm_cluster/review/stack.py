@@ -10,6 +10,7 @@ from ..plan.requests.driver import may_install
 from ..plan.turns import turns
 from . import pairs, text
 from .deployed import Deployed, Routers, Running, routers_of
+from .docker import docker_acts
 from .edits import Edits, edits_of, of_keys
 from .effect import Effect, Service, effect_of
 from .monitoring import Monitored, monitoring_causes
@@ -27,6 +28,8 @@ class StackRunning:
     router_drift: Sequence[str] = ()
     monitoring: Monitored | None = None
     monitoring_drift: Sequence[str] = ()
+    docker: Mapping[str, str | None] = field(default_factory=dict)
+    """What `up` does about Docker, by host."""
 
     def new_driver(self, stack: StackPlan) -> set[str]:
         """The hosts whose driver `up` may change. Of one that was not looked at, nothing is known."""
@@ -85,6 +88,7 @@ def review_stack(
     """None if nothing changes."""
     first = changes[0]
     others = list(monitoring_causes(stack, running.monitoring, running.monitoring_drift))
+    others += docker_acts(running.docker)
     if stack.is_plain and not (running.dropped or running.routers or first.was_paused):
         return text.review(first.running, first.wanted, first.plan, first.drift, first.unknown, name, others)
     if not (causes := [*_causes(stack, running, changes), *others]):

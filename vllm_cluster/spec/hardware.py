@@ -1,4 +1,4 @@
-"""The state that drivers and the network between cards should be in."""
+"""The state that drivers, Docker and the network between cards should be in."""
 
 from typing import Annotated, Any, Literal
 
@@ -35,6 +35,12 @@ class Driver(Section):
     """Ascend installers. NVIDIA drivers come from the host's apt or dnf repositories."""
     allow: Annotated[list[Literal["install", "downgrade", "reboot"]], OneOrMany] = []
     """Your consent to `install` (which covers upgrades), `downgrade` and `reboot`."""
+
+
+class Docker(Section):
+    allow: Annotated[list[Literal["install"]], OneOrMany] = []
+    """Your consent to `install`: on a host where no Docker runs, `up` installs it from the host's own
+    repositories if it is missing, starts it, and has it start at boot."""
 
 
 class Fabric(Section):

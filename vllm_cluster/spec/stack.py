@@ -15,7 +15,7 @@ from .errors import Fault, SpecError, set_secret, unknown_key
 from .flags import flag_name
 from .group_keys import in_order, keys_of_group
 from .groups import DEFAULT_GROUP, Group, GroupName, Pairing
-from .hardware import Driver, Fabric
+from .hardware import Docker, Driver, Fabric
 from .hosts import Host, Ssh
 from .limits import MAX_GROUPS, MAX_HOSTS, unfit_values
 from .model import Model
@@ -51,6 +51,8 @@ class ClusterSpec(Section):
     """How to log in. `~/.ssh/config` applies."""
     driver: Driver = Driver()
     """The driver that the hosts must run."""
+    docker: Docker = Docker()
+    """What `up` may do for [a host without Docker](servers.md#installing-docker)."""
     fabric: Fabric = Fabric()
     """The network between cards."""
     container: Container

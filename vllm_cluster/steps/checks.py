@@ -3,10 +3,11 @@
 import difflib
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..agent import accelerators
-from ..agent.checks import catalog, waivers
+from ..agent.checks import catalog, drivers, waivers
 from ..agent.checks.host import inspect
 from ..agent.driver.record import boot_id
 from ..contract.checks import Facts, Host, Request
@@ -41,8 +42,7 @@ def examine(request: Request, fleet: Fleet[Host], first: bool = False) -> Report
 
     facts, failures = fleet.attempt(look)
     reached = Fleet(fleet[name] for name in facts)
-    findings = from_agents({name: seen.findings for name, seen in facts.items()})
-    findings += from_agents({host.name: _from_here(host.target, facts[host.name]) for host in reached})
+    findings = from_agents({host.name: _of_host(host.target, facts[host.name]) for host in reached})
     if first:
         findings += login_output.check(reached)
     if len(facts) > 1:
@@ -73,12 +73,18 @@ def _skipped(name: str, facts: dict[str, Facts]) -> list[str]:
     return [*facts[name].skipped, *between_hosts.without_peer(name, facts)]
 
 
-def _from_here(host: Host, seen: Facts) -> Iterator[Finding]:
-    """What needs the table of images or the operator's files."""
+def _of_host(host: Host, seen: Facts) -> Iterator[Finding]:
+    """With what needs the table of images or the operator's files."""
+    packages = list(local_faults(host.driver.packages, seen.uploads))
+    for found in seen.findings:
+        if seen.needs_consent and found.check == drivers.VERSION:
+            yield replace(found, message=" Also, ".join([found.message, *packages]))
+        else:
+            yield found
     if seen.driver:
         yield from accelerators.get(host.platform).check_image_name(host.container.image, seen.driver)
-    for fault in local_faults(host.driver.packages, seen.uploads):
-        yield Finding("driver-package", fault)
+    if not seen.needs_consent:
+        yield from (Finding("driver-package", fault) for fault in packages)
 
 
 def _unknown_waivers(request: Request) -> Iterator[Finding]:

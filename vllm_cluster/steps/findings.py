@@ -8,6 +8,8 @@ from ..contract.findings import Finding
 from ..remote import HostError
 from .output import warn
 
+_MENDED_ONCE = ("image", "model-path", "model-source", "platform")
+
 
 def from_agents(by_host: Mapping[str, Iterable[Finding]]) -> list[Finding]:
     return [replace(found, host=host) for host, findings in by_host.items() for found in findings]
@@ -26,10 +28,20 @@ def enforce(findings: Iterable[Finding], waive: Sequence[str], outcome: str = "N
     for found in judged:
         if found.level == "warning":
             warn(str(found))
-    errors = [str(found) for found in judged if found.level == "error"]
+    errors = by_cause(found for found in judged if found.level == "error")
+    if any(found.check != "ssh" for found in errors):
+        outcome += " To go on despite a finding, add its [id] to checks.waive."
     if errors:
-        advice = "To go on despite a finding, add its [id] to checks.waive."
-        raise HostError("\n".join([*errors, f"{outcome} {advice}"]))
+        raise HostError("\n".join([*map(str, errors), outcome]))
+
+
+def by_cause(findings: Iterable[Finding]) -> list[Finding]:
+    """For printing: what is mended once for all hosts gets one line, which names them."""
+    hosts: dict[Finding, dict[str, None]] = {}
+    for found in findings:
+        cause = replace(found, host="") if found.check in _MENDED_ONCE else found
+        hosts.setdefault(cause, {})[found.host] = None
+    return [replace(cause, host=", ".join(names)) for cause, names in hosts.items()]
 
 
 def lost(failures: Mapping[str, HostError]) -> list[Finding]:

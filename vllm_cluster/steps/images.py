@@ -41,6 +41,10 @@ def bring_each(by_key: dict[str, Request], archive_key: str) -> None:
             raise HostError(said) from None
 
 
+def is_id(image: str) -> bool:
+    return bool(_ID.fullmatch(image))
+
+
 def _holders(fleet: Fleet[PeerHost], image: str) -> dict[str, Image]:
     """The hosts that have the image. Refuses if they differ in it."""
     found = fleet.each(lambda host: host.call(identity.inspected, image))
@@ -71,7 +75,7 @@ def _obtain_once(fleet: Fleet[PeerHost], request: Request) -> None:
         if keeper is None:
             raise HostError(f"container.archive: no host has {archive}. Copy it to one, or remove the key.")
         keeper.call(obtain.load, request.image, archive)
-    elif _ID.fullmatch(request.image):
+    elif is_id(request.image):
         raise HostError(
             f"container.image: no host has the image {request.image}, and an id cannot be pulled. "
             "Load it on one host, or set container.archive."

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from ..agent.checks import drivers
 from ..agent.driver import change
 from ..agent.preflight import image
 from ..agent.weights import inspect
@@ -29,8 +30,19 @@ def in_preview(request: Request, fleet: Fleet[T], seen: Mapping[str, HostObserva
     sources = set(request.model_sources).union(*request.adapter_sources.values())
     if all(name in seen and seen[name].drift.get("weights") for name in sources):
         found += of_model_path(request, answered) or []
-    found += _of_packages(request, Fleet(host for host in answered if seen[host.name].drift.get("driver")))
+    changing = Fleet(host for host in answered if seen[host.name].drift.get("driver"))
+    mistaken = with_waivers(_of_platform(request, changing), request.waive)
+    found += [one for one in mistaken if one.level == "error"] or _of_packages(request, changing)
     return [one for one in with_waivers(found, request.waive) if one.level == "error"]
+
+
+def lacks_supplies(request: Request, fleet: Fleet[T], seen: Mapping[str, HostObservation]) -> bool:
+    """Whether a step after the checks has to find Docker, the image or the model somewhere else."""
+    if any(one.docker_error for one in seen.values()) or all(one.drift.get("image") for one in seen.values()):
+        return True
+    paths = {host.name: host.weights for host in request.hosts}
+    problems, _ = fleet.attempt(lambda host: host.call(inspect.problems, paths[host.name]))
+    return any(problems.values()) or bool(request.adapter_sources)
 
 
 def refuse(faults: Sequence[Finding]) -> None:
@@ -74,8 +86,16 @@ def _of_copies(
         return None
     whose = "model.fromHost names this host, which lacks" if request.from_host else "No host has"
     what, key = ("adapter", f"model.adapters.{adapter}") if adapter else ("model", "model")
-    advice = f"{whose} the whole {what}. Mend one copy, correct {key}.path, or set {key}.source."
-    return [Finding(MODEL_PATH, f"{found[0]}. {advice}", host=name) for name, found in problems.items()]
+
+    def advice(host: str) -> str:
+        path = "hosts[].modelPath" if host in request.own_paths and not adapter else f"{key}.path"
+        return f"{whose} the whole {what}. Mend one copy, correct {path}, or set {key}.source."
+
+    return [Finding(MODEL_PATH, f"{found[0]}. {advice(name)}", host=name) for name, found in problems.items()]
+
+
+def _of_platform(request: Request, fleet: Fleet[T]) -> list[Finding]:
+    return from_agents(fleet.attempt(lambda host: host.call(drivers.check_platform, request.platform))[0])
 
 
 def _of_packages(request: Request, fleet: Fleet[T]) -> list[Finding]:

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 
-from . import nvidia, packages, state
+from . import docker_package, nvidia, packages, state
 
 
 def apt_get(argv: list[str]) -> int:
@@ -27,6 +27,8 @@ def apt_get(argv: list[str]) -> int:
     if not {"-s", "--simulate", "--dry-run"} & set(argv):
         added = re.findall(r"^Inst (\S+) (?:\[\S+\] )?\((\S+)", plan.stdout, re.MULTILINE)
         nvidia.change_packages(dict(added), re.findall(r"^Remv (\S+)", plan.stdout, re.MULTILINE))
+        if packages.DOCKER in dict(added):
+            docker_package.install()
     return 0
 
 

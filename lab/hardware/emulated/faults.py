@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 
-from . import ascend, boot, cards, nodes, nvidia, profiles, state
+from . import ascend, boot, cards, docker_package, nodes, nvidia, profiles, state
 
 # Each fault's argument; N is a card.
 FAULTS = {
@@ -18,7 +18,7 @@ FAULTS = {
     **dict.fromkeys(("card-alarm", "card-busy", "card-missing"), "N"),
     **dict.fromkeys(("driver-version", "fabric-manager-version"), "VERSION"),
     **dict.fromkeys(("late-devices", "slow-installer"), "SECONDS"),
-    **dict.fromkeys(("garbled-smi", "installer-fails"), ""),
+    **dict.fromkeys(("garbled-smi", "installer-fails", "no-docker"), ""),
     **nvidia.FAULTS,
     **dict.fromkeys(("engine-hang", "engine-fails", "nccl-sockets"), ""),
 }
@@ -26,6 +26,7 @@ REMOVALS = {
     "no-headers": ascend.set_headers,
     "no-dkms": ascend.set_dkms,
     "no-hiai-user": ascend.set_user,
+    "no-docker": docker_package.set_installed,
     "no-toolkit": nvidia.set_toolkit,
 }
 INTRUDER = "train.py"

@@ -24,8 +24,7 @@ SWITCH_TOOLS = ("nvlsm", "infiniband-diags")
 
 
 def first_boot(driver: str) -> None:
-    for program in ("apt-get", "apt-cache", "dpkg-query", "ibstat"):
-        state.place(program, "/usr/local/bin")
+    state.place("ibstat", "/usr/local/bin")
     state.script("/usr/local/bin/apt-mark")
     module = f"{state.path('module')}/"
     state.script("/usr/local/bin/modinfo", f'[ "$1 $3" = "-F nvidia" ] && cat "{module}$2"')

@@ -1,4 +1,4 @@
-"""NVIDIA's packages for Ubuntu, cut down to those that decide what a host can do.
+"""Docker's package, and NVIDIA's for Ubuntu, cut down to those that decide what a host can do.
 
 Names follow NVIDIA's driver installation guide. A driver needs its parts at exactly its own version, and
 NVIDIA's metapackages accept any later one.
@@ -14,12 +14,15 @@ DRIVERS = (
     "550.144.03 550.90.07 550.54.14 535.230.02"
 )
 TOOLKIT, TOOLKIT_VERSION = "nvidia-container-toolkit", "1.17.8"
+DOCKER = "docker.io"
 _PARTS = ("nvidia-dkms", "libnvidia-compute", "nvidia-kernel-common")
 Package = dict[str, str]
 
 
 def set_up() -> None:
     """As after `apt-get update`. apt reads nothing of the machine's own."""
+    for program in ("apt-get", "apt-cache", "dpkg-query"):
+        state.place(program, "/usr/local/bin")
     root = state.path("apt")
     settings = {
         "Dir": root,
@@ -63,6 +66,7 @@ def record(versions: dict[str, str]) -> None:
 def repository() -> list[Package]:
     packages = [
         package(TOOLKIT, f"{TOOLKIT_VERSION}-1"),
+        package(DOCKER, "20.10.24+dfsg1-1+deb12u1"),
         package("nvlsm", "2025.06.5-1"),
         package("infiniband-diags", "50.0-2build2"),
     ]

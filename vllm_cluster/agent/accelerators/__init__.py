@@ -21,7 +21,9 @@ def get(name: str) -> Accelerator:
 
 def recognise() -> str:
     """This host's platform."""
-    return next((name for name in names() if get(name).has_cards and which(get(name).tool)), "cpu")
+    accelerated = [name for name in names() if get(name).has_cards]
+    by_tool = next((name for name in accelerated if which(get(name).tool)), None)
+    return by_tool or next((name for name in accelerated if get(name).cards_on_bus()), "cpu")
 
 
 def read_cards(platform: str) -> Cards:

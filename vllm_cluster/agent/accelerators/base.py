@@ -43,6 +43,10 @@ class Accelerator:
     def read(self) -> Cards:
         return Cards(None, [])
 
+    def cards_on_bus(self) -> int:
+        """They show there with or without a driver."""
+        return 0
+
     def driver(self) -> Driver:
         raise NotImplementedError("a platform that has cards has a driver")
 

@@ -23,6 +23,8 @@ NETWORK = ("cluster-address", "tcp", "serve-port", "mtu", "proxy")
 CARDS = ("cards", "cards-present", "cards-healthy", "cards-free", "device-files")
 # `up` finds these in later steps. `check` and `preview` tell them as far as they can be known.
 KNOWN_EARLY = ("model-path", "flag")
+# Of the whole stack, since one host that has a thing can give it to the rest.
+SUPPLIES = ("image", "model-source")
 # Only `check` looks for these, since `up` would repeat them for ever.
 ADVICE = ("tied-ranks",)
 ROUTER = (
@@ -51,12 +53,12 @@ def ids_for(platform: str, spans_hosts: bool) -> list[str]:
     accelerator = accelerators.get(platform)
     ids = [*HOST, *SHARING, *NETWORK, *KNOWN_EARLY, *ADVICE]
     if accelerator.has_cards:
-        ids += [*CARDS, *DRIVER, *accelerator.check_ids, *accelerator.fabric_check_ids]
+        ids += ["platform", *CARDS, *DRIVER, *accelerator.check_ids, *accelerator.fabric_check_ids]
     between_hosts = ("tcp", "mtu", "driver-same", "tied-ranks", *accelerator.fabric_check_ids)
     return [check for check in ids if spans_hosts or check not in between_hosts]
 
 
-ALL = frozenset(ROUTER).union(*(ids_for(platform, True) for platform in accelerators.names()))
+ALL = frozenset(ROUTER + SUPPLIES).union(*(ids_for(platform, True) for platform in accelerators.names()))
 
 # Those of docs/preflight.md run later, and are waived in the same list.
 PREFLIGHT = frozenset(

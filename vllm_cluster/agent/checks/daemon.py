@@ -9,45 +9,74 @@ from dataclasses import replace
 from typing import Iterator
 
 from ...contract.checks import Host
+from ...contract.docker import INSTALL
 from ...contract.findings import Finding
 from ...contract.service import Claim
 from ..accelerators.base import Accelerator
-from ..host import docker
+from ..host import docker, docker_setup
 from ..host.folder import Folder
-from ..host.shell import NOT_FOUND, NotUnderstood, run
+from ..host.shell import NotUnderstood, as_root, run, which
 from ..host.text import quoted
 from ..images import room
+from ..report import Refusal
 from ..service import claims
 from . import files
 
-_NOT_INSTALLED = "Docker is not installed. Install Docker Engine from the host's packages."
+NEED_DOCKER = ("docker-version", "claims", "manual-container", "take-over", "cgroup-driver")
+_CONSENT = "add `install` to docker.allow"
 
 
 def check(folder: Folder, host: Host, accelerator: Accelerator) -> Iterator[Finding]:
     result = run(["docker", "info", "--format", "{{json .}}"])
-    if result.status == NOT_FOUND:
-        yield Finding("docker", _NOT_INSTALLED)
-        return
     try:
         info = json.loads(result.stdout or "{}")
     except ValueError:
         raise NotUnderstood("docker info", result.text) from None
     if not result.ok or not info.get("ServerVersion"):
-        yield Finding("docker", _why_unreachable(" ".join(info.get("ServerErrors") or []) or result.stderr))
+        planned = _check_setup(accelerator, host.privileged) if host.installs_docker else []
+        said = " ".join(info.get("ServerErrors") or []) or result.stderr
+        yield from planned or [Finding("docker", _why_unreachable(said))]
         return
     yield from check_version(info["ServerVersion"], accelerator, host.privileged)
     yield from files.check_space(info["DockerRootDir"], "Docker's data")
     yield from _check_containerd_space(room.containerd_folder(info), host.cluster)
-    yield from _check_claims(folder, Claim(host.cards, list(host.ports.values())))
+    yield from _check_claims(folder, host)
     yield from accelerator.check_docker(host, info.get("CgroupDriver"))
 
 
 def unusable() -> str | None:
     """For a host that runs no engine, and so asks nothing more of Docker."""
     result = run(["docker", "ps", "--quiet"])
-    if result.status == NOT_FOUND:
-        return _NOT_INSTALLED
     return None if result.ok else _why_unreachable(result.stderr)
+
+
+def check_routers_setup() -> list[Finding]:
+    return _check_setup(Accelerator(), privileged=False)
+
+
+def _check_setup(accelerator: Accelerator, privileged: bool) -> list[Finding]:
+    """With consent: what `up` will do about Docker, and what would stop it. Empty if it will do nothing."""
+    action = docker_setup.needed()
+    if action is None:
+        return []
+    act = "Docker is stopped. `up` starts it"
+    found: list[Finding] = []
+    if action == INSTALL:
+        try:
+            package = docker_setup.package()
+        except Refusal as refusal:
+            return [Finding("docker", _cannot_install(refusal))]
+        what = f"{package.name} {package.version}" if package else "it"
+        act = f"Docker is not installed. `up` installs {what}"
+        found += check_version(package.version, accelerator, privileged) if package else []
+    for program in docker_setup.as_root_programs(action):
+        try:
+            as_root([program])
+        except Refusal as refusal:
+            found.append(Finding("root", str(refusal)))
+    user = docker_setup.outsider()
+    joins = f" It adds {user} to the group docker." if user else ""
+    return [Finding("docker", f"{act}, and has it start at boot.{joins}", "warning"), *found]
 
 
 def check_version(version: str, accelerator: Accelerator, privileged: bool) -> Iterator[Finding]:
@@ -82,9 +111,9 @@ def _check_containerd_space(path: str | None, cluster: str) -> Iterator[Finding]
         yield replace(found, level="warning") if runs else found
 
 
-def _check_claims(folder: Folder, wanted: Claim) -> Iterator[Finding]:
-    others = claims.others(folder)
-    for clash in claims.clashes(others, wanted):
+def _check_claims(folder: Folder, host: Host) -> Iterator[Finding]:
+    others, keys = claims.others(folder), {port: key for key, port in host.ports.items()}
+    for clash in claims.clashes(others, Claim(host.cards, list(keys)), keys):
         yield Finding("claims", clash)
     for other in others:
         if other.unreadable:
@@ -96,4 +125,18 @@ def _why_unreachable(said: str) -> str:
     if "permission denied" in said.lower():
         user = os.environ.get("USER", "USER")
         return f"{user} may not use Docker. Run `usermod -aG docker {user}` as root, or log in as root."
-    return f"Docker does not answer: {quoted(said)}. Run `systemctl start docker`."
+    action = docker_setup.needed()
+    if action == INSTALL:
+        try:
+            docker_setup.package()
+        except Refusal as refusal:
+            return _cannot_install(refusal)
+        return f"Docker is not installed. `up` can install it: {_CONSENT}. Or install it by hand."
+    if not which("docker"):
+        return "the program `docker` is not on this login's PATH. Install Docker's client, or add its folder."
+    otherwise = f", or {_CONSENT}" if action else ""
+    return f"Docker does not answer: {quoted(said)}. Run `systemctl start docker`{otherwise}."
+
+
+def _cannot_install(why: Refusal) -> str:
+    return f"Docker is not installed, and `up` cannot install it: {why} Or install Docker by hand."

@@ -18,6 +18,10 @@ _MIN_FREE_MIB = 256
 # A worker's message queue alone takes 160 MiB, and Docker's default of 64 MiB ends in a bus error.
 _MIN_SHARED_MIB = 256
 _DRIVER_FOLDERS = ("lib64", "dcmi", "tools")
+_REMEDIES = {
+    "/etc/localtime": "Set the host's time zone",
+    "/etc/hccn.conf": "Give the cards their addresses with hccn_tool, which writes it",
+}
 
 
 def check_state_dir(folder: Folder) -> Iterator[Finding]:
@@ -39,14 +43,14 @@ def check_space(path: str, purpose: str) -> Iterator[Finding]:
         )
 
 
-def check_mounts(sources: list[str], of_driver: bool = False) -> Iterator[Finding]:
-    advice = (
-        "Install the driver, or add it to container.skipMounts."
-        if of_driver
-        else "Create it, or change container.mounts or container.skipMounts."
-    )
-    missing = [source for source in sources if _is_missing(source)]
-    if missing:
+def check_mounts(
+    sources: list[str], of_driver: bool = False, keys: dict[str, str] | None = None
+) -> Iterator[Finding]:
+    """`keys` are the stack's, for the sources that do not come from container.mounts."""
+    by_advice: dict[str, list[str]] = {}
+    for source in filter(_is_missing, sources):
+        by_advice.setdefault(_advice(source, of_driver, (keys or {}).get(source)), []).append(source)
+    for advice, missing in by_advice.items():
         yield Finding("mounts", f"the container mounts {', '.join(missing)}, which this host lacks. {advice}")
     for source in sources:
         if of_driver and os.path.isdir(source) and not source.endswith(_DRIVER_FOLDERS):
@@ -55,6 +59,17 @@ def check_mounts(sources: list[str], of_driver: bool = False) -> Iterator[Findin
                 f"{source} is a folder, as `docker run -v` leaves in place of a missing file. "
                 "Remove it, and install the driver again.",
             )
+
+
+def _advice(source: str, of_driver: bool, key: str | None) -> str:
+    if key:
+        return f"Copy it there, or correct {key}."
+    remedy = _REMEDIES.get(source, "Install the driver again" if of_driver else None)
+    return (
+        f"{remedy}, or add it to container.skipMounts."
+        if remedy
+        else "Create it, or change container.mounts."
+    )
 
 
 def check_writable_mounts(folder: Folder, host: Host) -> Iterator[Finding]:

@@ -66,9 +66,7 @@ def _obstacles(
         except Refusal as refusal:
             yield Finding("root", str(refusal))
     if "driver" in parts:
-        missing = [*_missing_headers(), *driver.missing_prerequisites()]
-        if missing:
-            yield Finding("driver-prerequisites", f"installing the driver needs {'; '.join(missing)}.")
+        yield from prerequisites(driver)
     yield from driver.obstacles(parts)
     for part in installs:
         try:
@@ -77,6 +75,12 @@ def _obstacles(
             yield Finding("driver-package", str(refusal))
     for message in driver.in_installers_way(host, parts):
         yield Finding("driver-containers", message)
+
+
+def prerequisites(driver: Driver) -> Iterator[Finding]:
+    missing = [*_missing_headers(), *driver.missing_prerequisites()]
+    if missing:
+        yield Finding("driver-prerequisites", f"installing the driver needs {'; '.join(missing)}.")
 
 
 def _missing_headers() -> Iterator[str]:

@@ -44,6 +44,8 @@ class State(NamedTuple):
 class Driver(ABC):
     device_files: str
     """A pattern."""
+    keys = "driver.version"
+    """Those of the stack that say what to install."""
     daemons: Sequence[str] = ()
     """Processes that keep idle cards open. The kernel cuts a name at 15 characters."""
     companions: Sequence[str] = ()

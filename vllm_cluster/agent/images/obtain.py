@@ -22,11 +22,11 @@ from .stream import UNPACK_FAILED
 
 _DOCKER_HUB = "https://index.docker.io/v1/"
 _LOAD_SECONDS = 6 * 3600
-_DENIED = ("unauthorized", "denied", "no basic auth", "authorization failed")
+DENIED = ("unauthorized", "denied", "no basic auth", "authorization failed")
 UNREACHED = "Docker here uses"
 """In the refusal of a pull that did not get to the registry."""
 # Go's words for a request that got no answer: `Get "URL": cause`, without the quotes before Go 1.14.
-_NO_ANSWER = re.compile(r'\b(Get|Head) "?https?://\S+: |dial tcp|proxyconnect')
+NO_ANSWER = re.compile(r'\b(Get|Head) "?https?://\S+: |dial tcp|proxyconnect')
 
 
 def has_archive(archive: str) -> bool:
@@ -47,8 +47,12 @@ def load(image: str, archive: str) -> None:
         raise Refusal(f"{archive} holds {held}, not {image}. Correct container.image or container.archive.")
 
 
+def reference_of(image: str, mirror: str | None) -> str:
+    return f"{mirror.rstrip('/')}/{image}" if mirror else image
+
+
 def pull(image: str, mirror: str | None, user: str | None, token: str | None) -> None:
-    reference = f"{mirror.rstrip('/')}/{image}" if mirror else image
+    reference = reference_of(image, mirror)
     progress(f"pulling {reference}")
     with _login(reference, user, token) as options:
         argv = [which("docker") or "docker", *options, "pull", reference]
@@ -68,9 +72,9 @@ def pull(image: str, mirror: str | None, user: str | None, token: str | None) ->
 
 
 def _advice(error: str) -> str:
-    if any(word in error.lower() for word in _DENIED):
+    if any(word in error.lower() for word in DENIED):
         return "Check the name, container.registryUser and the secret registryToken."
-    if not _NO_ANSWER.search(error):
+    if not NO_ANSWER.search(error):
         return "Check the name. Without a route to its registry, set container.mirror or container.archive."
     proxy = run(["docker", "info", "--format", "{{.HTTPSProxy}}"]).stdout.strip().rpartition("@")[2]
     return (

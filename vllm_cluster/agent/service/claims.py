@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from ...contract.codec import from_json
 from ...contract.container import FOLDER_LABEL
@@ -31,14 +31,19 @@ def others(folder: Folder) -> list[Neighbour]:
     return [_neighbour_in(path) for path in sorted({*beside, *labelled}) if path.name != folder.path.name]
 
 
-def clashes(neighbours: list[Neighbour], wanted: Claim) -> list[str]:
+def clashes(neighbours: list[Neighbour], wanted: Claim, keys: dict[int, str] | None = None) -> list[str]:
+    """`keys` are those of the stack that move the ports."""
+
+    def moving(ports: Sequence[int]) -> str:
+        return " and ".join(keys[port] for port in wanted.ports if port in ports) if keys else "the ports"
+
     return [
         f"{kind} {listed(sorted(shared))} are claimed by the cluster {other.cluster}. "
         f"Change {key}, or run `vllm-cluster stop` on that stack."
         for other in neighbours
         for kind, shared, key in (
             ("cards", set(wanted.cards) & set(other.claim.cards), "hosts[].devices"),
-            ("ports", set(wanted.ports) & set(other.claim.ports), "the ports"),
+            ("ports", set(wanted.ports) & set(other.claim.ports), moving(other.claim.ports)),
         )
         if shared
     ]

@@ -39,6 +39,11 @@ def _forces_roce(node: Node) -> bool:
     )
 
 
+def _tls_files(plan: Plan) -> dict[str, str]:
+    tls = plan.spec.serve.tls
+    return {tls.cert_file: "serve.tls.certFile", tls.key_file: "serve.tls.keyFile"} if tls else {}
+
+
 def _host(plan: Plan, node: Node) -> Host:
     spec = plan.spec
     # `up` makes the agent's folder, the model's and the adapters'.
@@ -73,4 +78,6 @@ def _host(plan: Plan, node: Node) -> Host:
         memory_share=share if isinstance(share, int | float) else _DEFAULT_MEMORY_SHARE,
         rdma=Rdma(adapters, node.env.get("NCCL_IB_GID_INDEX")) if "NCCL_IB_HCA" in node.env else None,
         writable_mounts=tuple(mount.source for mount in spec.container.mounts if not mount.read_only),
+        mount_keys={path: key for path, key in _tls_files(plan).items() if path in sources} or None,
+        installs_docker=bool(spec.docker.allow),
     )

@@ -11,6 +11,7 @@ def request(plan: Plan) -> Request:
     sources = [node for node in plan.nodes if model.from_host in (None, node.name)]
     on_hosts = {node.name: adapters_on(plan.spec, node.host) for node in sources}
     return Request(
+        platform=plan.spec.platform,
         revision=plan.revision,
         hosts=preflight.request(plan).hosts,
         model_sources={node.name: node.weights for node in sources if not model.source},
@@ -22,4 +23,5 @@ def request(plan: Plan) -> Request:
             for name, adapter in model.adapters.items()
             if not adapter.source
         },
+        own_paths=[node.name for node in plan.nodes if node.host.model_path],
     )

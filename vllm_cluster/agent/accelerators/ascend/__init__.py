@@ -44,6 +44,10 @@ class Ascend(Accelerator):
     def read(self) -> Cards:
         return npu_smi.read()
 
+    def cards_on_bus(self) -> int:
+        # Huawei also makes a server's other chips, so only its class of accelerators counts.
+        return run(["lspci", "-n", "-d", "19e5:"]).stdout.count(" 1200: ")
+
     def driver(self) -> Driver:
         from .driver import AscendDriver
 

@@ -32,6 +32,7 @@ _QUERIES = ("npu-smi", "hccn_tool")
 
 class AscendDriver(Driver):
     device_files = "/dev/davinci*"
+    keys = "driver.version and driver.packages"
     daemons = ("npu-exporter",)
     stops_containers = True
 

@@ -40,6 +40,11 @@ class Nvidia(Accelerator):
     def read(self) -> Cards:
         return nvidia_smi.read()
 
+    def cards_on_bus(self) -> int:
+        from . import pci
+
+        return len(pci.gpus())
+
     def driver(self) -> Driver:
         from .driver import NvidiaDriver
 
@@ -79,6 +84,11 @@ class Nvidia(Accelerator):
         seen.add("toolkit-cgroups", pitfalls.check_cgroups(host, seen.runs))
         seen.add("pcie-acs", checks.check_acs(host))
         seen.add("page-cache", checks.check_page_cache(host, cards, holders))
+        self.inspect_without_driver(seen, host)
+
+    def inspect_without_driver(self, seen: Inspection, host: Host) -> None:
+        from . import checks
+
         if host.rdma:
             seen.add("rdma", checks.check_rdma(host.rdma, seen))
 

@@ -15,9 +15,13 @@ _FIRST_TURING, _FIRST_BLACKWELL = 0x1E00, 0x2900
 _GRACE_HOPPER = (0x2342, 0x2348)
 
 
+def gpus() -> list[Path]:
+    return _functions(_NVIDIA, _DISPLAY)
+
+
 def required_modules() -> str | None:
     """`open` or `closed`, if the GPUs run on only one kind of NVIDIA's kernel modules."""
-    ids = [int(text_of(gpu / "device"), 16) for gpu in _functions(_NVIDIA, _DISPLAY)]
+    ids = [int(text_of(gpu / "device"), 16) for gpu in gpus()]
     if any(one >= _FIRST_BLACKWELL or one in _GRACE_HOPPER for one in ids):
         return "open"
     return "closed" if any(one < _FIRST_TURING for one in ids) else None

@@ -6,10 +6,11 @@ import os
 import re
 
 from ... import versions
+from ...host import apt, repositories
+from ...host.apt import Package
 from ...host.shell import run, which
 from ...report import Refusal
-from . import apt, pci
-from .apt import Package
+from . import pci
 
 TOOLKIT = "nvidia-container-toolkit"
 # By kind of kernel modules, in order of preference. {} is the branch: NVIDIA's own names have none from 590.
@@ -24,10 +25,10 @@ _DRIVER_NAME = re.compile(r"(nvidia-driver|cuda-drivers|nvidia-open)(-\d+)?(-ser
 
 
 def manager() -> str:
-    for name, program in (("apt", "apt-get"), ("dnf", "dnf")):
-        if which(program):
-            return name
-    raise Refusal("it has neither apt nor dnf. Install NVIDIA's packages by hand.")
+    found = repositories.manager()
+    if not found:
+        raise Refusal("it has neither apt nor dnf. Install NVIDIA's packages by hand.")
+    return found
 
 
 def installed_driver() -> str | None:
@@ -53,13 +54,15 @@ def driver_packages(wanted: str, with_fabric_manager: bool) -> list[Package]:
     """The newest driver that fits, and its fabric manager: one without the other would not work."""
     branch, required = wanted.split(".")[0], pci.required_modules()
     names = [name.format(branch) for name in _driver_names(branch, required)]
-    drivers = [package for package in _offered(names) if versions.in_branch(package.version, wanted)]
+    drivers = [
+        package for package in repositories.offered(names) if versions.in_branch(package.version, wanted)
+    ]
     if not drivers:
         only = f" with the {required} kernel modules, which its GPUs need" if required else ""
         raise _not_offered(f"driver {wanted}{only}")
     if not with_fabric_manager:
         return drivers[:1]
-    managers = _offered([name.format(branch) for name in _FABRIC_MANAGERS])
+    managers = repositories.offered([name.format(branch) for name in _FABRIC_MANAGERS])
     pairs = [[one, other] for one in drivers for other in managers if one.version == other.version]
     if not pairs:
         raise _not_offered(f"fabric manager {drivers[0].version}")
@@ -67,7 +70,7 @@ def driver_packages(wanted: str, with_fabric_manager: bool) -> list[Package]:
 
 
 def fabric_manager_package(driver: str) -> Package:
-    for package in _offered([name.format(driver.split(".")[0]) for name in _FABRIC_MANAGERS]):
+    for package in repositories.offered([name.format(driver.split(".")[0]) for name in _FABRIC_MANAGERS]):
         if versions.same(package.version, driver):
             return package
     raise _not_offered(f"fabric manager {driver}")
@@ -79,14 +82,8 @@ def install_command(packages: list[Package]) -> list[str]:
         packages = [*packages, *map(newest, missing_switch_tools())]
     if manager() == "dnf":
         return ["dnf", "install", "-y", "--allowerasing", *(f"{one.name}-{one.release}" for one in packages)]
-    options = ["-o", "DPkg::Lock::Timeout=300", "-o", "Dpkg::Options::=--force-confold"]
     pinned = [f"{one.name}={one.release}" for one in apt.with_dependencies(packages)]
-    return ["apt-get", "install", "-y", "--allow-downgrades", *options, *pinned]
-
-
-def parse_dnf_list(text: str) -> list[Package]:
-    # dnf wraps a row after a long name.
-    return [Package(*row) for row in re.findall(r"^(\S+)\.\w+\s+(\d\S*-\S+)\s+\S+", text, re.MULTILINE)]
+    return ["apt-get", "install", "-y", "--allow-downgrades", *repositories.APT_OPTIONS, *pinned]
 
 
 def _driver_names(branch: str, required: str | None) -> list[str]:
@@ -99,23 +96,10 @@ def _driver_names(branch: str, required: str | None) -> list[str]:
 
 
 def newest(name: str) -> Package:
-    offered = _offered([name])
+    offered = repositories.offered([name])
     if not offered:
         raise _not_offered(name)
     return offered[0]
-
-
-def _offered(names: list[str]) -> list[Package]:
-    """By preferred name, then the newest first. It reads the cached lists and fetches nothing."""
-    if manager() == "apt":
-        found = apt.offered(names)
-    else:
-        found = parse_dnf_list(
-            run(["dnf", "-q", "--cacheonly", "list", "--showduplicates", *names], 120).stdout
-        )
-    found = [package for package in found if package.name in names]
-    found.sort(key=lambda package: versions.order(package.version), reverse=True)
-    return sorted(found, key=lambda package: names.index(package.name))
 
 
 def _installed_drivers() -> list[Package]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ...host.shell import run
+from .shell import run
 
 
 class Package(NamedTuple):

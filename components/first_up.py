@@ -1,0 +1,35 @@
+"""Refuses what is known to stop `up`. For new hosts it reports all that they lack, and not only the first."""
+
+from collections.abc import Mapping
+
+from vllm_cluster.examination import examine
+from vllm_cluster.plan import StackPlan
+from vllm_cluster.remote import HostError
+from vllm_cluster.steps import known_faults
+from vllm_cluster.steps.findings import enforce
+
+from .observation import Observation
+
+
+def refuse_faults(stack: StackPlan, seen: Mapping[str, Observation]) -> None:
+    faults = [fault for one in seen.values() for fault in one.faults]
+    new = [plan for plan in stack.active if seen[plan.group].is_new]
+    is_preview = any(one.is_preview for one in seen.values())
+    # Each group and the routers have checks of their own, and Pulumi stops at the first that fails.
+    is_needed = faults if is_preview else not stack.is_plain or any(one.may_lack for one in seen.values())
+    if new and is_needed:
+        state = seen[new[0].group].state
+        has_routers = any(name.endswith("-router_config") for name in state.by_name)
+        errors = examine(stack, new, with_routers=not has_routers).errors
+        if not is_preview:
+            enforce(errors, [])
+        groups = {plan.group for plan in new}
+        faults = errors + [one for name in seen if name not in groups for one in seen[name].faults] or faults
+    known_faults.refuse(faults)
+
+
+def require_hosts(seen: Mapping[str, Observation]) -> None:
+    lines = [line for one in seen.values() if one.refusal for line in str(one.refusal).splitlines()]
+    if lines:
+        # Each closes with the same line.
+        raise HostError("\n".join(reversed(dict.fromkeys(reversed(lines)))))

@@ -1,0 +1,133 @@
+"""Whether the images, and the models that must be downloaded, can be had from anywhere."""
+
+from collections.abc import Iterator, Sequence
+
+from ..agent.images import obtain, sources
+from ..agent.weights import inspect, route
+from ..contract import images, weights
+from ..contract.findings import Finding
+from ..contract.target import Target
+from ..plan import Plan, StackPlan, router
+from ..plan.requests import shared
+from ..plan.sharing import by_image, by_weights
+from ..remote import Fleet
+from ..steps.findings import with_waivers
+from ..steps.images import is_id
+from .fleets import answering
+from .own_keys import with_own_keys
+from .result import Result, merged, result_of
+
+IMAGE, MODEL_SOURCE = "image", "model-source"
+Verdict = tuple[str, str] | None
+"""A level and a message, if there is anything to say."""
+
+
+def examine(stack: StackPlan, plans: Sequence[Plan], with_routers: bool) -> Result:
+    """What the hosts of `plans` lack may come from those of any other group."""
+    of_images = [one for one in by_image(stack.active) if any(plan in plans for plan in one)]
+    of_models = [one for one in by_weights(stack.active) if any(plan in plans for plan in one)]
+    routers = stack.routers if with_routers else []
+    places = [*routers, *(node for one in (*of_images, *of_models) for plan in one for node in plan.nodes)]
+    results: list[Result] = []
+
+    def add(check: str, verdict: Verdict, hosts: Sequence[str], plan: Plan | None = None) -> None:
+        found = [Finding(check, verdict[1], verdict[0], host) for host in hosts] if verdict else []
+        found = with_waivers(with_own_keys(stack, plan, found) if plan else found, stack.spec.checks.waive)
+        skipped = {host: [] if host in reached else [check] for host in hosts}
+        results.append(result_of([one for one in found if one.host in reached], [check], skipped))
+
+    def add_to_groups(check: str, verdict: Verdict, sharing: list[Plan]) -> None:
+        for plan in (plan for plan in sharing if plan in plans):
+            add(check, verdict, [node.name for node in plan.nodes], plan)
+
+    with answering({place.name: Target(*place.target) for place in places}.values()) as fleet:
+        reached = {host.name for host in fleet}
+        for sharing in of_images:
+            add_to_groups(IMAGE, of_image(shared.images_request(sharing), "container.image", fleet), sharing)
+        for key, wanted in router.prepare_request(stack).images.items() if routers else ():
+            add(IMAGE, of_image(wanted, key, fleet), [place.name for place in routers])
+        for sharing in of_models:
+            for verdict in of_downloads(shared.weights_request(sharing), fleet):
+                add_to_groups(MODEL_SOURCE, verdict, sharing)
+    return merged(results)
+
+
+def of_image(wanted: images.Request, key: str, fleet: Fleet[Target]) -> Verdict:
+    names = [host.name for host in wanted.hosts]
+    asked = Fleet(host for host in fleet if host.name in names)
+    held, _ = asked.attempt(lambda host: host.call(sources.held, wanted.image))
+    holders = [name for name, identity in held.items() if identity]
+    if len({held[name] for name in holders}) > 1:
+        return "error", (
+            f"{wanted.image} is not the same image on {', '.join(holders)}. Run `docker rmi --force "
+            f"{wanted.image}` on the hosts where it is wrong: `up` gives them that of the others."
+        )
+    if holders or not held:
+        return None
+    level, outlook = _obtaining(wanted, key, Fleet(host for host in asked if host.name in held))
+    if len(held) < len(names):
+        return "warning", f"of the hosts that can say, none has the image {wanted.image}{outlook}"
+    return level, f"no host has the image {wanted.image}{outlook}"
+
+
+def _obtaining(wanted: images.Request, key: str, fleet: Fleet[Target]) -> tuple[str, str]:
+    """As the images step would try. The text goes on from "no host has the image"."""
+    archive, archive_key = wanted.archive, f"{key.partition('.')[0]}.archive"
+    if archive and "@" not in wanted.image:
+        if any(fleet.attempt(lambda host: host.call(obtain.has_archive, archive))[0].values()):
+            return "warning", f". `up` loads it from {archive}."
+        return "error", f", or the file {archive}. Copy that to one host, or correct {archive_key}."
+    if is_id(wanted.image):
+        return "error", f", and an id cannot be pulled. Load it on one host, or set {archive_key}."
+    reference = obtain.reference_of(wanted.image, wanted.mirror)
+
+    def refusals(hosts: Fleet[Target]) -> list[str | None]:
+        said, _ = hosts.attempt(
+            lambda host: host.call(sources.why_no_pull, reference, bool(wanted.registry_user))
+        )
+        return [said.get(host.name) for host in hosts]
+
+    # One host first, since registries count their requests.
+    [why] = refusals(Fleet([fleet.head]))
+    if not why or not all(refusals(Fleet(fleet.sessions[1:]))):
+        return "warning", f". `up` pulls {reference if wanted.mirror else 'it'}."
+    return "error", (
+        f", and none can pull it: {why.rstrip('.')}. Check {key}, and container.registryUser for a "
+        f"private one. Without a route, load it on one host, or set {archive_key} or container.mirror."
+    )
+
+
+def of_downloads(wanted: weights.Request, fleet: Fleet[Target]) -> Iterator[Verdict]:
+    """For the model and each adapter, if it has a source."""
+    if wanted.download:
+        paths = {host.name: host.path for host in wanted.hosts}
+        yield _of_download(wanted, wanted.download, paths, fleet)
+    for adapter in wanted.adapters:
+        if adapter.download:
+            paths = {host.name: (host.adapters or {})[adapter.name] for host in wanted.hosts}
+            yield _of_download(wanted, adapter.download, paths, fleet, adapter.name)
+
+
+def _of_download(
+    wanted: weights.Request,
+    download: weights.Download,
+    paths: dict[str, str],
+    fleet: Fleet[Target],
+    adapter: str = "",
+) -> Verdict:
+    judge = inspect.adapter_problems if adapter else inspect.problems
+    names = [wanted.from_host] if wanted.from_host else list(paths)
+    asked = Fleet(host for host in fleet if host.name in names and host.name in paths)
+    problems, _ = asked.attempt(lambda host: host.call(judge, paths[host.name]))
+    if names[0] not in problems or not all(problems.values()):
+        return None
+    what, key = (f"adapter {adapter}", f"model.adapters.{adapter}") if adapter else ("model", "model")
+    who = f"{names[0]}, which model.fromHost names, lacks" if wanted.from_host else "no host has"
+    lack = f"{who} the whole {what} (on {names[0]}, {problems[names[0]][0]})"
+    said, _ = Fleet([fleet[names[0]]]).attempt(lambda host: host.call(route.why_no_download, download))
+    if not (why := said.get(names[0])):
+        return "warning", f"{lack}. `up` downloads {download.origin} there."
+    return "error" if len(problems) == len(names) else "warning", (
+        f"{lack}, and it cannot be downloaded there: {why}. Put the files on one host, or set proxy.url, "
+        f"or {key}.source.endpoint to a mirror, or model.fromHost to a host with a route."
+    )
