@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 
-from vllm_cluster.examination import examine
-from vllm_cluster.plan import StackPlan
+import pulumi
+
+from vllm_cluster.agent.checks.catalog import ADVICE
+from vllm_cluster.contract.findings import Finding
+from vllm_cluster.plan import Plan, StackPlan
 from vllm_cluster.remote import HostError
 from vllm_cluster.steps import known_faults
-from vllm_cluster.steps.findings import enforce
+from vllm_cluster.steps.findings import by_cause, enforce
 
 from .observation import Observation
 
@@ -18,14 +21,24 @@ def refuse_faults(stack: StackPlan, seen: Mapping[str, Observation]) -> None:
     # Each group and the routers have checks of their own, and Pulumi stops at the first that fails.
     is_needed = faults if is_preview else not stack.is_plain or any(one.may_lack for one in seen.values())
     if new and is_needed:
-        state = seen[new[0].group].state
-        has_routers = any(name.endswith("-router_config") for name in state.by_name)
-        errors = examine(stack, new, with_routers=not has_routers).errors
+        has_routers = any(name.endswith("-router_config") for name in seen[new[0].group].state.by_name)
+        errors = _errors(stack, new, with_routers=not has_routers)
         if not is_preview:
             enforce(errors, [])
         groups = {plan.group for plan in new}
         faults = errors + [one for name in seen if name not in groups for one in seen[name].faults] or faults
     known_faults.refuse(faults)
+
+
+def _errors(stack: StackPlan, plans: list[Plan], with_routers: bool) -> list[Finding]:
+    """With none, the steps run, and give the warnings themselves."""
+    from vllm_cluster.examination import examine  # Here, so that later runs do not pay for it.
+
+    result = examine(stack, plans, with_routers)
+    for found in by_cause(result.findings if result.errors else []):
+        if found.level == "warning" and found.check not in ADVICE:
+            pulumi.log.warn(str(found))
+    return result.errors
 
 
 def require_hosts(seen: Mapping[str, Observation]) -> None:

@@ -58,3 +58,25 @@ def test_a_probe_listens_only_until_it_is_stopped():
     assert probe.dial("127.0.0.1", [["127.0.0.1", port]]) == [None]
     probe.stop()
     assert probe.dial("127.0.0.1", [["127.0.0.1", port]]) == ["Connection refused"]
+
+
+@pytest.mark.parametrize(
+    "keys, of_driver, advice",
+    [
+        (None, False, "Create it, or change container.mounts."),
+        ({"/absent": "serve.tls.keyFile"}, False, "Copy it there, or correct serve.tls.keyFile."),
+        (None, True, "Install the driver again, or add it to container.skipMounts."),
+    ],
+)
+def test_a_missing_mount_is_blamed_on_the_key_that_brought_it(keys, of_driver, advice):
+    [found] = files.check_mounts(["/absent"], of_driver, keys)
+    assert found.message.endswith(advice)
+
+
+def test_a_claimed_port_is_blamed_on_its_own_key(tool, tmp_path):
+    tool("docker", f"""[ $1 != info ] || echo '{{"ServerVersion": "27", "DockerRootDir": "{tmp_path}"}}'""")
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/claim.json").write_text('{"ports": [13071]}')
+    host = host_with(ports={"serve.port": 8000, "serve.ports.rpc": 13071})
+    [found] = daemon.check(Folder(tmp_path / "own"), host, get("cpu"))
+    assert "Change serve.ports.rpc, or" in found.message

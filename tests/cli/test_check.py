@@ -252,3 +252,9 @@ def test_a_routers_host_may_get_docker_too(check, allow, level):
     )
 
     assert found_in(report) == [("head", "docker", level)]
+
+
+def test_an_image_that_no_docker_can_be_asked_for_is_not_called_ok(check):
+    report = check(ONE_RANK, answers={sources.held: HostError("Docker is stopped")})
+
+    assert [own["image"] for own in report["hosts"].values()] == ["skipped", "skipped"]

@@ -1,5 +1,7 @@
 """How `init --hosts` spreads a model, on hosts that answer from a table."""
 
+from dataclasses import replace
+
 import pytest
 from typer.testing import CliRunner
 
@@ -30,12 +32,13 @@ SMALL = ModelFolder(QWEN_7B, None, [], 15 * 10**9, [])
 def init(tmp_path, monkeypatch):
     """The last host alone has the model."""
 
-    def init(count, folder, gib=80, problems=()):
+    def init(count, folder, gib=80, problems=(), drivers=None):
         def host(number):
+            driver = drivers[number - 1] if drivers else "580.65.06"
             return FakeHost(
                 f"192.0.2.{number}",
                 {
-                    inventory.read: Inventory("nvidia", 8, ["vllm/vllm-openai:v0.18.0"], gib * 1024),
+                    inventory.read: Inventory("nvidia", 8, ["vllm/vllm-openai:v0.18.0"], gib * 1024, driver),
                     inspect.problems: list(problems) if number == count else ["/m does not exist"],
                     model.read: folder,
                 },
@@ -109,3 +112,33 @@ def test_without_a_size_each_host_gets_one_rank(init, folder, problems):
     stack = init(2, folder, problems=problems)
 
     assert stack.is_plain and shapes(stack) == [(2, 8, 1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("drivers", "version", "note"),
+    [
+        (["25.10", "25.10"], "25.10", ""),
+        (["580.65.06", None], "580.65.06", "No driver runs on 192.0.2.2"),
+        (["580.65.06", "570.86.15"], None, "192.0.2.2 has 570.86.15"),
+    ],
+)
+def test_the_driver_is_recorded_if_the_hosts_agree(init, tmp_path, drivers, version, note):
+    driver = init(2, R1, drivers=drivers).spec.driver
+
+    assert (driver.version, driver.allow) == (version, [])
+    assert note in (tmp_path / "Pulumi.main.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("folder", "flag", "recorded"),
+    [
+        (SMALL, None, None),
+        (R1, None, "quantization: fp8"),
+        (replace(SMALL, files=["quant_model_description.json"]), "ascend", "quantization: ascend"),
+    ],
+)
+def test_the_quantization_is_a_flag_only_where_vllm_needs_one(init, tmp_path, folder, flag, recorded):
+    stack, text = init(2, folder), (tmp_path / "Pulumi.main.yaml").read_text()
+
+    assert {plan.spec.serve.args.get("quantization") for plan in stack.groups} == {flag}
+    assert recorded in text if recorded else "quantization" not in text

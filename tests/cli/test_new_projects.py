@@ -1,5 +1,7 @@
 """What `init` and `kit` hand on."""
 
+import subprocess
+import sys
 from contextlib import nullcontext
 from unittest.mock import Mock
 
@@ -31,6 +33,33 @@ def test_projects_in_different_folders_are_different_clusters(tmp_path):
     assert (names[0], names[-2]) == ("chat", "1.10")
     assert "docker" not in names and all(name.isascii() and " " not in name for name in names)
     assert len({load_plan(folder / "Pulumi.h800.yaml").cluster for folder in folders}) == len(folders)
+
+
+def test_a_clone_of_a_project_names_no_path_of_this_machine_and_installs_this_version(tmp_path):
+    project, clone, site = tmp_path / "chat", tmp_path / "clone", tmp_path / "site"
+    run("init", project, "--from", "h800")
+    commit = "git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm all"
+    subprocess.run(f"{commit} && git clone -q . {clone}", shell=True, cwd=project, check=True)
+    install = [
+        "pip",
+        "install",
+        "--quiet",
+        "--no-index",
+        "--no-deps",
+        "--target",
+        site,
+        "-r",
+        "requirements.txt",
+    ]
+
+    subprocess.run([sys.executable, "-m", *install], cwd=clone, check=True)
+
+    assert (project / "venv").samefile(sys.prefix) and not (clone / "venv").is_symlink()
+    texts = [file.read_text() for file in clone.iterdir() if file.is_file()]
+    assert not any(path in text for text in texts for path in (sys.prefix, str(ROOT), str(tmp_path)))
+    assert f"vllm-cluster=={__version__}" in (clone / "requirements.txt").read_text().splitlines()
+    assert (site / "vllm_cluster/cli/init.py").read_text() == (ROOT / "vllm_cluster/cli/init.py").read_text()
+    assert (site / "pulumi_vllm_cluster/program.py").is_file() and (site / "bin/vllm-cluster").is_file()
 
 
 def test_keys_may_have_the_projects_prefix_but_not_both(tmp_path):

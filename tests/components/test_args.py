@@ -11,7 +11,7 @@ from typing_extensions import is_typeddict
 from components import ClusterArgs
 from tests.support import ROOT
 from vllm_cluster.spec import ClusterSpec
-from vllm_cluster.spec.stack import section_in
+from vllm_cluster.spec.unknown_keys import section_in
 
 SOURCE = os.environ | {"PYTHONPATH": str(ROOT / "src"), "MYPYPATH": str(ROOT / "src")}
 

@@ -107,3 +107,15 @@ def test_the_outputs_name_each_group():
 
     assert (outputs["model"], outputs["models"]) == ("qwen35", ["qwen35", "c"])
     assert outputs["groups"]["code"] == {"url": stack_plan_of(config).group("code").url, "model": "c"}
+
+
+def test_docker_comes_once_for_each_host_after_every_check_and_only_with_consent():
+    router = {"router": {"hosts": ["head", "worker"]}}
+    recorded = run(router | {"docker": {"allow": ["install"]}})
+
+    asked = json.loads(recorded.custom["cluster-docker"].inputs["stdin"])["hosts"]
+    assert [(host["name"], len(host["folders"])) for host in asked] == [("head", 2), ("worker", 2)]
+    assert {"cluster-checks", "cluster.second-checks"} <= waits_for(recorded, "cluster-docker")
+    for step in ("cluster-admit", "cluster.second-admit", "cluster.router-router_prepare"):
+        assert "cluster-docker" in waits_for(recorded, step)
+    assert "cluster-docker" not in run(router).custom

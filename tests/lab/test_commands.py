@@ -114,7 +114,7 @@ def test_init_looks_at_the_hosts(cluster):
     spec = load_stack_file(cluster.lab.project / "new/Pulumi.main.yaml").spec
 
     assert (spec.platform, spec.container.image) == ("ascend", CONFIG["container"]["image"])
-    assert spec.serve.parallel.world == 8
+    assert (spec.serve.parallel.world, spec.driver.version) == (8, "25.5.2")
     assert (list(spec.groups), spec.router.hosts) == (["cluster", "replica2"], ["head", "worker"])
 
 

@@ -13,6 +13,7 @@ from ..agent.weights import inspect
 from ..contract.cards import Inventory
 from ..contract.preflight import ModelFolder
 from ..contract.target import Ssh, Target
+from ..fit.quantization import stored_quantization
 from ..importer.hosts import host_name
 from ..remote import Fleet, HostError, connect
 from ..remote.ssh import effective_config
@@ -38,10 +39,16 @@ def stack_from_hosts(addresses: list[str], user: str | None, image: str | None, 
         {"name": host_name(index), "address": at} | ({} if own == users[0] else {"ssh": {"user": own}})
         for index, (at, own) in enumerate(zip(addresses, users, strict=True))
     ]
-    device_mib = min(host.device_mib for host in found.values())
+    # A host without a driver cannot tell.
+    device_mib = min((host.device_mib for host in found.values() if host.device_mib), default=0)
     note, layout = layout_for(list(map(host_name, range(len(hosts)))), cards or 1, device_mib, weights)
+    driver_note, driver = _driver_of(found) if cards else ([], {})
+    flags_note, flags = _quantization_of(weights)
+    note += driver_note + flags_note
+    layout["serve"] |= {"args": flags} if flags else {}
     sections: dict[str, object] = {
         "platform": platform,
+        "driver": driver,
         "ssh": {"user": users[0]},
         "hosts": hosts,
         "container": {"image": image or _only_image(found.values())},
@@ -60,6 +67,28 @@ def _whole_copy(fleet: Fleet[Target], path: str) -> ModelFolder | None:
         lambda host: None if host.call(inspect.problems, path) else host.call(model_folder.read, path, {})
     )
     return next(filter(None, copies.values()), None)
+
+
+def _driver_of(found: dict[str, Inventory]) -> tuple[list[str], dict[str, str]]:
+    """The lines of a comment, and the keys of `driver`."""
+    versions = {host.driver for host in found.values() if host.driver}
+    bare = [at for at, host in found.items() if not host.driver]
+    note = [f"No driver runs on {', '.join(bare)}. `vllm-cluster check` says how to get one."] if bare else []
+    if len(versions) > 1:
+        each = ", ".join(f"{at} has {host.driver}" for at, host in found.items() if host.driver)
+        return [*note, f"The drivers differ ({each}). Choose one in driver.version."], {}
+    return note, {"version": versions.pop()} if versions else {}
+
+
+def _quantization_of(weights: ModelFolder | None) -> tuple[list[str], dict[str, str]]:
+    """The lines of a comment, and the flags."""
+    method = stored_quantization(weights.config or {}, weights.files) if weights else ""
+    if method == "ascend":
+        return [], {"quantization": method}
+    if not re.fullmatch(r"[\w-]+", method):
+        return [], {}
+    # Told `awq` or `gptq`, vLLM would give up the faster kernels that it chooses by itself.
+    return [f"The weights have `quantization: {method}`, which vLLM reads from their config.json."], {}
 
 
 def _task_of(weights: ModelFolder | None) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """`vllm-cluster init`."""
 
 import json
+import os
 import re
 import sys
 from importlib import resources
@@ -9,9 +10,11 @@ from typing import Annotated
 
 import typer
 
+from .. import __version__
 from ..plan.digest import digest
 from ..spec import parse_stack_text
 from ..spec.reference import SCHEMA_FILE
+from . import own_wheel
 from .common import JsonOption, bad_input, notes, print_json
 from .discovery import stack_from_hosts
 
@@ -19,6 +22,7 @@ SHIPPED = resources.files("vllm_cluster.stacks")
 
 # Pulumi and its plugins read the config under these names.
 _TAKEN = ("pulumi", "command", "docker")
+_REQUIREMENTS = "requirements.txt"
 
 _PROJECT_FILE = """\
 # With the stack's name, this names the cluster on its hosts. Keep it after the first `up`.
@@ -26,7 +30,7 @@ name: {name}
 runtime:
   name: python
   options:
-    # The environment that has vllm-cluster installed.
+    # In a new clone, `pulumi install` makes this environment from requirements.txt.
     virtualenv: {virtualenv}
 # State stays in ./.pulumi, so no account is needed. PULUMI_BACKEND_URL overrides this.
 backend:
@@ -68,18 +72,23 @@ def init(
     text = _stack_text(template, hosts, user, image, model)
     parse_stack_text(text, name)
     folder.mkdir(parents=True, exist_ok=True)
-    files = {
+    files: dict[str, str | bytes] = {
         **_project_files(folder),
         stack_file.name: f"# yaml-language-server: $schema={SCHEMA_FILE}\n{text}",
     }
     written = [file for file in files if not (folder / file).exists()]
     for file in written:
-        (folder / file).write_text(files[file], encoding="utf-8")
+        content = files[file]
+        (folder / file).parent.mkdir(exist_ok=True)
+        (folder / file).write_bytes(content.encode() if isinstance(content, str) else content)
+    if "Pulumi.yaml" in written:
+        _lend_environment(folder)
     if as_json:
         print_json({"folder": str(folder), "stack": name, "written": written})
     notes.print(
         f"Wrote {stack_file}. {'Put your hosts in it' if template else 'Read it'}, then:\n"
-        f"  cd {folder}\n  pulumi stack init {name}\n  pulumi up"
+        f"  cd {folder}\n  pulumi stack init {name}\n  pulumi up\n"
+        "In a clone of it, run `pulumi install` first."
     )
 
 
@@ -106,14 +115,34 @@ def _project_name(folder: Path) -> str:
     )
 
 
-def _project_files(folder: Path) -> dict[str, str]:
-    prefix, project = Path(sys.prefix), folder.absolute()
-    virtualenv = prefix.relative_to(project) if prefix.is_relative_to(project) else prefix
+def _project_files(folder: Path) -> dict[str, str | bytes]:
+    environment = _environment(folder)
     return {
         "Pulumi.yaml": _PROJECT_FILE.format(
-            name=json.dumps(_project_name(folder)), virtualenv=json.dumps(str(virtualenv))
+            name=json.dumps(_project_name(folder)), virtualenv=json.dumps(environment)
         ),
         "__main__.py": "from pulumi_vllm_cluster import main\n\nmain()\n",
-        ".gitignore": ".pulumi/\n*.backup.json\n__pycache__/\nvenv/\n",
+        # Without a slash at its end, since it may be a link.
+        ".gitignore": f".pulumi/\n*.backup.json\n__pycache__/\n/{environment}\n",
         SCHEMA_FILE: (SHIPPED / SCHEMA_FILE).read_text(encoding="utf-8"),
+        **({} if (folder / _REQUIREMENTS).exists() else _requirements()),
     }
+
+
+def _requirements() -> dict[str, str | bytes]:
+    pin, path, wheel = f"vllm-cluster=={__version__}\n", f"wheels/{own_wheel.NAME}", own_wheel.pack()
+    # The wheel comes first, or pip looks for the pinned version in an index.
+    return {_REQUIREMENTS: f"./{path}\n{pin}", path: wheel} if wheel else {_REQUIREMENTS: pin}
+
+
+def _environment(folder: Path) -> str:
+    """Its path in the project."""
+    prefix, project = Path(sys.prefix), folder.absolute()
+    return str(prefix.relative_to(project)) if project in prefix.parents else "venv"
+
+
+def _lend_environment(folder: Path) -> None:
+    """A link that git ignores, so that the project runs here at once, even without a network."""
+    link = folder / _environment(folder)
+    if not os.path.lexists(link):
+        link.symlink_to(sys.prefix)

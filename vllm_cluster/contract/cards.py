@@ -64,3 +64,5 @@ class Inventory:
     images: list[str]
     device_mib: int = 0
     """The memory of its smallest card, or its own if it has none."""
+    driver: str | None = None
+    """The version that runs."""

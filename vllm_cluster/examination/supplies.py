@@ -20,6 +20,7 @@ from .result import Result, merged, result_of
 IMAGE, MODEL_SOURCE = "image", "model-source"
 Verdict = tuple[str, str] | None
 """A level and a message, if there is anything to say."""
+_UNKNOWN = "skipped", ""
 
 
 def examine(stack: StackPlan, plans: Sequence[Plan], with_routers: bool) -> Result:
@@ -31,10 +32,10 @@ def examine(stack: StackPlan, plans: Sequence[Plan], with_routers: bool) -> Resu
     results: list[Result] = []
 
     def add(check: str, verdict: Verdict, hosts: Sequence[str], plan: Plan | None = None) -> None:
-        found = [Finding(check, verdict[1], verdict[0], host) for host in hosts] if verdict else []
+        judged = [host for host in hosts if host in reached and verdict != _UNKNOWN]
+        found = [Finding(check, verdict[1], verdict[0], host) for host in judged] if verdict else []
         found = with_waivers(with_own_keys(stack, plan, found) if plan else found, stack.spec.checks.waive)
-        skipped = {host: [] if host in reached else [check] for host in hosts}
-        results.append(result_of([one for one in found if one.host in reached], [check], skipped))
+        results.append(result_of(found, [check], {host: [] if host in judged else [check] for host in hosts}))
 
     def add_to_groups(check: str, verdict: Verdict, sharing: list[Plan]) -> None:
         for plan in (plan for plan in sharing if plan in plans):
@@ -63,7 +64,7 @@ def of_image(wanted: images.Request, key: str, fleet: Fleet[Target]) -> Verdict:
             f"{wanted.image}` on the hosts where it is wrong: `up` gives them that of the others."
         )
     if holders or not held:
-        return None
+        return None if holders else _UNKNOWN
     level, outlook = _obtaining(wanted, key, Fleet(host for host in asked if host.name in held))
     if len(held) < len(names):
         return "warning", f"of the hosts that can say, none has the image {wanted.image}{outlook}"
@@ -119,8 +120,10 @@ def _of_download(
     names = [wanted.from_host] if wanted.from_host else list(paths)
     asked = Fleet(host for host in fleet if host.name in names and host.name in paths)
     problems, _ = asked.attempt(lambda host: host.call(judge, paths[host.name]))
-    if names[0] not in problems or not all(problems.values()):
+    if not all(problems.values()):
         return None
+    if names[0] not in problems:
+        return _UNKNOWN
     what, key = (f"adapter {adapter}", f"model.adapters.{adapter}") if adapter else ("model", "model")
     who = f"{names[0]}, which model.fromHost names, lacks" if wanted.from_host else "no host has"
     lack = f"{who} the whole {what} (on {names[0]}, {problems[names[0]][0]})"

@@ -36,6 +36,11 @@ def quantization_findings(config: ModelConfig, flags: Flags, files: Collection[s
         yield Finding("dtype", f"{fault}. {advice}", "warning")
 
 
+def stored_quantization(config: ModelConfig, files: Collection[str]) -> str:
+    """Empty for weights that are not quantized."""
+    return _method(config) or ("ascend" if _ASCEND_DESCRIPTION in files else "")
+
+
 def fp8_block(config: ModelConfig) -> int:
     """The side of an FP8 quantization block, or 0."""
     block = _section(config).get("weight_block_size")

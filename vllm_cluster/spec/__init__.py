@@ -3,7 +3,8 @@
 from .errors import SpecError
 from .hosts import Host, Ssh
 from .stack import SECRET_KEYS, ClusterSpec, parse_spec
-from .stack_file import PROJECT, StackFile, load_stack_file, parse_stack_text
+from .stack_file import StackFile, load_stack_file, parse_stack_text
+from .values import PROJECT
 
 __all__ = [
     "PROJECT",

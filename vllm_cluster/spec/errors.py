@@ -1,7 +1,6 @@
 """Faults in a stack, each with its key and the fix."""
 
-import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 _MOST_SHOWN = 100
@@ -28,14 +27,6 @@ class SpecError(ValueError):
 def shortened(text: str, width: int = 100) -> str:
     """It keeps the end too, where a message has its advice."""
     return text if len(text) <= width else f"{text[: width // 2]}...{text[-width // 2 :]}"
-
-
-def unknown_key(key: str, known: Iterable[str]) -> str:
-    by_spelling = {name.lower(): name for name in known}
-    nearest = difflib.get_close_matches(key[:100].lower().replace("_", "").replace("-", ""), by_spelling, n=1)
-    if nearest:
-        return f"unknown key. Did you mean `{by_spelling[nearest[0]]}`?"
-    return f"unknown key. The keys here are {', '.join(by_spelling.values())}."
 
 
 def set_secret(key: str) -> str:

@@ -9,9 +9,9 @@ from pydantic.fields import FieldInfo
 
 from . import limits
 from .derived import DERIVED_FLAGS, DERIVED_VARIABLES, SECRET_FLAGS, SECRET_VARIABLES
-from .stack import SECRET_KEYS, ClusterSpec, section_in
-from .stack_file import PROJECT
-from .values import Section
+from .stack import SECRET_KEYS, ClusterSpec
+from .unknown_keys import section_in
+from .values import PROJECT, Section
 
 SCHEMA_FILE = "stack.schema.json"
 

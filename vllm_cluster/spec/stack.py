@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
@@ -11,7 +11,7 @@ from ..contract.secret_variables import SECRET
 from . import group_rules, monitoring_rules, rules
 from .container import Container
 from .derived import SECRET_VARIABLES, flag_faults, variable_faults
-from .errors import Fault, SpecError, set_secret, unknown_key
+from .errors import Fault, SpecError, set_secret
 from .flags import flag_name
 from .group_keys import in_order, keys_of_group
 from .groups import DEFAULT_GROUP, Group, GroupName, Pairing
@@ -23,6 +23,7 @@ from .monitoring import Monitoring
 from .proxy import Proxy
 from .router import Router
 from .serve import Serve
+from .unknown_keys import advice, dotted, section_at
 from .values import AbsolutePath, Document, OneOrMany, PlatformName, Section
 
 SECRET_KEYS = {
@@ -226,7 +227,7 @@ def _mapping(value: Any) -> Document:
 
 def _explain(error: ErrorDetails) -> Fault:
     path = [part for part in error["loc"] if part != "[key]"]
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    key = dotted(path)
     kind, name = error["type"], str(path[-1])
     if kind == "extra_forbidden" and key == "proxy.password":
         return Fault(key, set_secret("proxyPassword"))
@@ -242,10 +243,10 @@ def _explain(error: ErrorDetails) -> Fault:
     if kind == "extra_forbidden" and name in SECRET_KEYS:
         return Fault(key, set_secret(name))
     if kind == "extra_forbidden":
-        known = [field.alias or "" for field in _section_at(path[:-1]).model_fields.values()]
-        return Fault(key, unknown_key(name, known if path[:-1] else [*known, *SECRET_KEYS]))
+        return Fault(key, f"unknown key. {advice(ClusterSpec, path, error['input'], list(SECRET_KEYS))}")
     if kind == "missing":
-        field = next(field for field in _section_at(path[:-1]).model_fields.values() if field.alias == name)
+        fields = section_at(ClusterSpec, path[:-1]).model_fields.values()
+        field = next(field for field in fields if field.alias == name)
         return Fault(key, f"missing. Add it: {field.description}")
     if kind == "value_error":
         return Fault(key, str(error["ctx"]["error"]))
@@ -253,20 +254,3 @@ def _explain(error: ErrorDetails) -> Fault:
     found = error["input"]
     shown = f"a {type(found).__name__}" if isinstance(found, list | dict) else f"`{str(found)[:80]}`"
     return Fault(key, f"found {'no value' if found is None else shown}. {wanted.replace('Input', 'It')}.")
-
-
-def section_in(annotation: Any) -> type[Section] | None:
-    """The section that a field holds, through any list or optional around it."""
-    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, Section):
-        return annotation
-    return next(filter(None, map(section_in, get_args(annotation))), None)
-
-
-def _section_at(path: list[int | str]) -> type[Section]:
-    section: type[Section] = ClusterSpec
-    for part in path:
-        for field in section.model_fields.values():
-            if field.alias == part:
-                section = section_in(field.annotation) or section
-                break
-    return section

@@ -15,9 +15,7 @@ from .errors import Fault, SpecError
 from .limits import MAX_FILE_BYTES
 from .stack import SECRET_KEYS, ClusterSpec, misplaced_secret, parse_spec
 from .text import encoding_of, refuse_excess
-from .values import Document, scalar_text
-
-PROJECT = "vllm-cluster"
+from .values import PROJECT, Document, scalar_text
 
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u2060\u3000]")
 # By what pasting from a web page leaves in a file.

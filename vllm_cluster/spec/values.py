@@ -9,6 +9,8 @@ from pydantic.alias_generators import to_camel
 
 from ..platforms import NAMES
 
+PROJECT = "vllm-cluster"
+"""The prefix of a stack's keys."""
 Document = dict[str, Any]
 """YAML or JSON as the user wrote it, or will read it. Nothing is known of its keys yet."""
 

@@ -29,6 +29,7 @@ def _purge() -> None:
     subprocess.run(["systemctl", "disable", "--now", "docker"], check=True)
     subprocess.run(["groupdel", "docker"], check=True)
     subprocess.run(["find", _DATA, "-mindepth", "1", "-delete"], check=True)
+    os.chmod(_DATA, 0o755)  # A mount, which cannot go itself.
     os.makedirs(state.path("withheld"), exist_ok=True)
     for program in filter(os.path.exists, _PROGRAMS):
         shutil.move(program, state.path(_aside(program)))

@@ -93,7 +93,9 @@ def _download(host: Session[Host], request: Request, part: _Part, held: dict[str
         lines = [f"{name}: {_some(found.problems)}." for name, found in held.items() if found.problems]
         whose = f"model.fromHost names {host.name}, which lacks" if request.from_host else "No host has"
         what = "adapter" if part.is_adapter else "model"
-        advice = f"Mend one copy, correct {part.key}.path, or set {part.key}.source."
+        is_one_path = part.is_adapter or len(set(part.paths.values())) == 1
+        path = f"{part.key}.path" if is_one_path else "model.path or hosts[].modelPath"
+        advice = f"Mend one copy, correct {path}, or set {part.key}.source."
         raise HostError("\n".join([*lines, f"{whose} the whole {what}. {advice}"]))
     token = os.environ.get(TOKEN) or None
     variables = proxy.variables(part.download.proxy) if part.download.proxy else {}
