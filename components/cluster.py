@@ -134,7 +134,9 @@ class Cluster(pulumi.ComponentResource):
         name, inputs, docker = self._label, self._inputs, DockerSetup(stack, seen, routers)
         self._warn(stack, [*seen.values(), routers, monitoring])
         running = deployed.what_runs(name, stack, seen, routers.drift, monitoring.drift)
-        wanted = print_review(name, replace(running, docker=docker.actions), stack, seen, inputs, self)
+        beside = {stack.monitoring.name: monitoring.docker} if stack.monitoring and monitoring.docker else {}
+        running = replace(running, docker=docker.actions | beside)
+        wanted = print_review(name, running, stack, seen, inputs, self)
 
         rollout = Rollout(name, stack, seen, inputs.secrets, self)
         checked = rollout.check(after=inputs.sources)

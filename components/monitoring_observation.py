@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 
 import pulumi
 
+from vllm_cluster.agent.host import docker_setup
 from vllm_cluster.agent.monitoring.observation import observe
 from vllm_cluster.contract.codec import from_json
+from vllm_cluster.contract.docker import INSTALL
 from vllm_cluster.contract.monitoring import ConfigRequest, SeenMonitoring
 from vllm_cluster.contract.router import SeenContainer
 from vllm_cluster.contract.target import Target
@@ -32,6 +34,8 @@ class MonitoringObservation(Observation):
     """None if the host was not asked."""
     absent: list[str] = field(default_factory=list)
     """The labels of the hosts that do not answer: the stack's, and those that it has left."""
+    docker: str | None = None
+    """What `up` has consent to do about Docker there, and must."""
 
 
 def label_of(name: str, stack: StackPlan) -> str:
@@ -62,9 +66,10 @@ def observe_monitoring(
     last = from_json(ConfigRequest, json.loads(step["stdin"])) if READY in step.get("stdout", "") else None
     found = None
     if not unknown and (stack.spec.observe or not seen.is_preview):
-        found = _look(targets, label, last, seen)
-    if place and step and not last:
-        seen.drift.by_host[place.name] = {"revision": "the last `up` could not change it"}
+        found = _look(targets, label, last, seen, bool(stack.spec.docker.allow))
+    if place and (seen.docker or (step and not last)):
+        why = "Docker does not run" if seen.docker else "the last `up` could not change it"
+        seen.drift.by_host[place.name] = {"revision": why}
     # After a failure the state lacks the containers, whose names must not be taken again.
     if place and found and (stack.spec.observe or not last):
         seen.containers = found.containers
@@ -74,14 +79,21 @@ def observe_monitoring(
 
 
 def _look(
-    targets: dict[str, Target], wanted: str, last: ConfigRequest | None, seen: MonitoringObservation
+    targets: dict[str, Target],
+    wanted: str,
+    last: ConfigRequest | None,
+    seen: MonitoringObservation,
+    installs_docker: bool,
 ) -> SeenMonitoring | None:
     """What the host with the label `wanted` said."""
     found = None
     for label, target in targets.items():
 
-        def ask(host: Session[Target]) -> SeenMonitoring:
+        def ask(host: Session[Target], is_wanted: bool = label == wanted) -> SeenMonitoring | None:
             host.open(_LOGIN_SECONDS).patience = _OBSERVE_SECONDS
+            if is_wanted and installs_docker and (action := host.call(docker_setup.needed)):
+                seen.docker = action
+                return SeenMonitoring([], None) if action == INSTALL else None
             return host.call(observe, last.digest if last else None)
 
         with closing(Fleet([Session(target, role="alone")])) as fleet:

@@ -248,7 +248,7 @@ def test_a_routers_host_may_get_docker_too(check, allow, level):
     report = check(
         replicas_config(docker={"allow": allow}),
         routers=lambda host: [Finding("docker", "not installed")],
-        answers={daemon.check_routers_setup: [Finding("docker", "`up` installs it", "warning")]},
+        answers={daemon.check_plain_setup: [Finding("docker", "`up` installs it", "warning")]},
     )
 
     assert found_in(report) == [("head", "docker", level)]
@@ -258,3 +258,16 @@ def test_an_image_that_no_docker_can_be_asked_for_is_not_called_ok(check):
     report = check(ONE_RANK, answers={sources.held: HostError("Docker is stopped")})
 
     assert [own["image"] for own in report["hosts"].values()] == ["skipped", "skipped"]
+
+
+def test_what_monitoring_lacks_is_reported_as_warnings(check):
+    def held(image):
+        return None if "grafana" in image else "a"
+
+    answers = {"worker": OFFLINE | {sources.held: held, daemon.unusable: "Docker is stopped"}}
+    config = replicas_config(groups={"second": None}, monitoring={"host": "worker"})
+
+    report = check(config, answers=answers)
+
+    assert found_in(report) == [("worker", "docker", "warning"), ("worker", "image", "warning")]
+    assert "monitoring.grafanaImage" in report["findings"][1]["message"] and report["ok"]

@@ -95,6 +95,7 @@ class ConfigRequest:
     waive: list[str]
     digest: str
     """Of the config files, less their secrets. A new version's rules or dashboard change it."""
+    installs_docker: bool = False
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,6 @@ def examine(stack: StackPlan) -> Result:
 
 def _with_consent(findings: list[Finding], dockerless: Fleet[Target], waive: list[str]) -> list[Finding]:
     """In `up` the routers' own checks come after Docker's install, so they know nothing of it."""
-    planned, _ = dockerless.attempt(lambda host: host.call(daemon.check_routers_setup))
+    planned, _ = dockerless.attempt(lambda host: host.call(daemon.check_plain_setup))
     kept = [one for one in findings if one.check != "docker" or not planned.get(one.host)]
     return kept + with_waivers(from_agents(planned), waive)

@@ -123,7 +123,8 @@ def config_request(stack: StackPlan, options: list[str], containers: list[str]) 
     }
     host = MonitoringHost(*place.target, place.identity, containers)
     waive = list(stack.spec.checks.waive)
-    return ConfigRequest([host], wanted, images, waive, digest(files_of(wanted, Secrets())))
+    files = digest(files_of(wanted, Secrets()))
+    return ConfigRequest([host], wanted, images, waive, files, bool(stack.spec.docker.allow))
 
 
 def _of_group(plan: Plan) -> Iterator[Scraped]:

@@ -15,7 +15,7 @@ from ..contract.monitoring import ADDRESS, WEBHOOK, ConfigRequest, Secrets
 from ..monitoring.files import files_of
 from ..remote import HostError, connect
 from ..remote.bundle import zipapp, zipapp_name
-from . import images
+from . import docker, images
 from .findings import enforce, from_agents
 from .output import progress, warn
 
@@ -40,6 +40,8 @@ def _configure(request: ConfigRequest, given: Secrets) -> str:
     _check(request, given)
     with connect(request.hosts, progress) as fleet:
         host = fleet.head
+        if request.installs_docker:
+            docker.provide(host)
         enforce(from_agents(fleet.call(service.inspect, settings.ports)), request.waive, "")
         host.call(service.enter, host.target.owner, zipapp_name(), base64.b64encode(zipapp()).decode())
         by_key = {f"monitoring.{program}Image": one for program, one in request.images.items()}

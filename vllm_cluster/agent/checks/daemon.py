@@ -50,7 +50,8 @@ def unusable() -> str | None:
     return None if result.ok else _why_unreachable(result.stderr)
 
 
-def check_routers_setup() -> list[Finding]:
+def check_plain_setup() -> list[Finding]:
+    """For a host that runs no engine."""
     return _check_setup(Accelerator(), privileged=False)
 
 
