@@ -31,6 +31,12 @@ def plain_login(monkeypatch, tmp_path):
         (DENIED, "", "", True),
         (DENIED, "", "stack", False),
         (DENIED, "", "host", False),
+        (
+            'Head "https://registry.example.com/v2/engine/manifests/1": no basic auth credentials',
+            "",
+            "stack",
+            False,
+        ),
         ("page not found", "", "", False),
     ],
 )

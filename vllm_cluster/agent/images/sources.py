@@ -40,7 +40,8 @@ def why_no_pull(reference: str, logs_in: bool) -> str | None:
     if not which("docker"):
         return _why_no_route(reference)
     said = _ask_docker(reference)
-    if not said or obtain.NO_ANSWER.search(said):
+    # One that was asked for the manifest has answered the greeting.
+    if not said or (obtain.NO_ANSWER.search(said) and "/manifests/" not in said):
         return said
     # A pull goes on to the registry itself when a mirror refuses. This question stops at the mirror.
     if "://" in run(["docker", "info", "--format", "{{.RegistryConfig.Mirrors}}"]).stdout:
