@@ -27,10 +27,10 @@ from .change_review import print_review
 from .commands import as_json
 from .docker_setup import DockerSetup
 from .earlier_groups import refuse_held_cards
-from .first_up import refuse_faults, require_hosts
+from .first_up import refuse_faults
 from .group import Group
 from .inputs import Inputs, Secret, Secrets
-from .looking import Observer, observe_groups
+from .looking import Observer, observe_groups, raise_together
 from .monitoring import Monitoring
 from .monitoring_observation import MonitoringObservation, observe_monitoring
 from .observation import Observation, is_mocked
@@ -119,7 +119,7 @@ class Cluster(pulumi.ComponentResource):
             # What the cluster waits for may yet bring the model or the package that is missing.
             if self._comes_first:
                 refuse_faults(stack, seen)
-            require_hosts(seen)
+            raise_together([one.refusal for one in seen.values() if one.refusal])
             routers = observe_routers(stack, unknown, state)
             return stack, seen, routers, observe_monitoring(self._label, stack, unknown, state)
 

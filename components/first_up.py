@@ -7,7 +7,6 @@ import pulumi
 from vllm_cluster.agent.checks.catalog import ADVICE
 from vllm_cluster.contract.findings import Finding
 from vllm_cluster.plan import Plan, StackPlan
-from vllm_cluster.remote import HostError
 from vllm_cluster.steps import known_faults
 from vllm_cluster.steps.findings import by_cause, enforce
 
@@ -39,10 +38,3 @@ def _errors(stack: StackPlan, plans: list[Plan], with_routers: bool) -> list[Fin
         if found.level == "warning" and found.check not in ADVICE:
             pulumi.log.warn(str(found))
     return result.errors
-
-
-def require_hosts(seen: Mapping[str, Observation]) -> None:
-    lines = [line for one in seen.values() if one.refusal for line in str(one.refusal).splitlines()]
-    if lines:
-        # Each closes with the same line.
-        raise HostError("\n".join(reversed(dict.fromkeys(reversed(lines)))))

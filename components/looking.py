@@ -40,7 +40,7 @@ def observe_groups(
     with ThreadPoolExecutor(len(stack.groups)) as pool:
         # Pulumi keeps its settings in the context.
         looks = {plan.group: pool.submit(copy_context().run, look, plan) for plan in stack.groups}
-    _raise_together([failure for one in looks.values() if (failure := one.exception())])
+    raise_together([failure for one in looks.values() if (failure := one.exception())])
     seen = {group: one.result() for group, one in looks.items()}
     _allow_copies_between_groups(stack, seen)
     for plan in stack.active:
@@ -50,7 +50,7 @@ def observe_groups(
     return seen
 
 
-def _raise_together(failures: list[BaseException]) -> None:
+def raise_together(failures: Sequence[BaseException]) -> None:
     if unexpected := [failure for failure in failures if not isinstance(failure, HostError)]:
         raise unexpected[0]
     if failures[1:]:
