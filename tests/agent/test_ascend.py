@@ -99,18 +99,19 @@ def test_who_is_in_the_installers_way(daemon, monkeypatch, parts, expected):
 
 
 def test_a_change_starts_what_any_of_its_runs_stopped(daemon, tmp_path, monkeypatch, capsys):
-    folder = Folder(tmp_path)
+    folder = Folder(tmp_path / "ours")
+    folder.path.mkdir()
     daemon.containers = [
         container("waits-for-devices", labels=OURS, running=False, error="no such file"),
         container("stopped-by-hand", labels=OURS, running=False),
-        container("starter", labels={starter.LABEL: str(tmp_path)}),
+        container("starter", labels={starter.LABEL: str(folder.path)}),
         container("other-starter", labels={starter.LABEL: "/elsewhere"}),
         container("other", labels=THEIRS),
     ]
-    own_containers.stop(folder, "ours")
+    own_containers.stop(folder, [])
     assert daemon.commands == [("stop", "starter"), ("stop", "waits-for-devices")]
-    daemon.containers[2] = container("starter", labels={starter.LABEL: str(tmp_path)}, running=False)
-    own_containers.stop(folder, "ours")
+    daemon.containers[2] = container("starter", labels={starter.LABEL: str(folder.path)}, running=False)
+    own_containers.stop(folder, [])
 
     def start(_, name):
         if name == "waits-for-devices":
