@@ -13,7 +13,7 @@ from vllm_cluster.agent.engine.patches import merge_patch
 from vllm_cluster.agent.images import obtain, sources
 from vllm_cluster.agent.preflight import image, model
 from vllm_cluster.agent.router import checks as router_checks
-from vllm_cluster.agent.weights import inspect, route
+from vllm_cluster.agent.weights import incoming, inspect, route
 from vllm_cluster.cli import app
 from vllm_cluster.contract.findings import Finding
 from vllm_cluster.contract.preflight import ModelFolder
@@ -42,6 +42,7 @@ def check(tmp_path, monkeypatch):
             usual = {
                 sources.held: "identity",
                 route.why_no_download: None,
+                incoming.unwritable_place: None,
                 image.recall: None,
                 router_checks.inspect: routers(target),
                 inspect.problems: [] if has else ["it does not exist"],
@@ -271,3 +272,19 @@ def test_what_monitoring_lacks_is_reported_as_warnings(check):
 
     assert found_in(report) == [("worker", "docker", "warning"), ("worker", "image", "warning")]
     assert "monitoring.grafanaImage" in report["findings"][1]["message"] and report["ok"]
+
+
+@pytest.mark.parametrize(
+    ("having", "source", "expected"),
+    [
+        (("head", "worker"), None, []),
+        (("head",), None, [("worker", "error")]),
+        ((), {"repo": "a/b"}, [("head", "error"), ("worker", "warning")]),
+    ],
+)
+def test_a_host_that_must_be_given_the_model_must_be_able_to_store_it(check, having, source, expected):
+    config = merge_patch(ONE_RANK, {"model": {"source": source}})
+
+    report = check(config, having=having, answers={incoming.unwritable_place: "/models"})
+
+    assert [(host, level) for host, one, level in found_in(report) if one == "model-folder"] == expected

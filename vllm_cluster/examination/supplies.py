@@ -1,9 +1,9 @@
-"""Whether the images, and the models that must be downloaded, can be had from anywhere."""
+"""Whether the images and the models can be had from anywhere, and stored."""
 
 from collections.abc import Iterator, Sequence
 
 from ..agent.images import obtain, sources
-from ..agent.weights import inspect, route
+from ..agent.weights import incoming, inspect, route
 from ..contract import images, weights
 from ..contract.findings import Finding
 from ..contract.target import Target
@@ -17,7 +17,7 @@ from .fleets import answering
 from .own_keys import with_own_keys
 from .result import Result, merged, result_of
 
-IMAGE, MODEL_SOURCE = "image", "model-source"
+IMAGE, MODEL_SOURCE, MODEL_FOLDER = "image", "model-source", "model-folder"
 Verdict = tuple[str, str] | None
 """A level and a message, if there is anything to say."""
 _UNKNOWN = "skipped", ""
@@ -50,6 +50,10 @@ def examine(stack: StackPlan, plans: Sequence[Plan], with_routers: bool) -> Resu
         for sharing in of_models:
             for verdict in of_downloads(shared.weights_request(sharing), fleet):
                 add_to_groups(MODEL_SOURCE, verdict, sharing)
+            of_hosts = of_folders(shared.weights_request(sharing), fleet)
+            for plan in (plan for plan in sharing if plan in plans):
+                for node in plan.nodes:
+                    add(MODEL_FOLDER, of_hosts.get(node.name), [node.name], plan)
     return merged(results)
 
 
@@ -96,6 +100,26 @@ def _obtaining(wanted: images.Request, key: str, fleet: Fleet[Target]) -> tuple[
         f", and none can pull it: {why.rstrip('.')}. Check {key}, and container.registryUser for a "
         f"private one. Without a route, load it on one host, or set {archive_key} or container.mirror."
     )
+
+
+def of_folders(wanted: weights.Request, fleet: Fleet[Target]) -> dict[str, Verdict]:
+    """By host, for those that must be given the model."""
+    paths = {host.name: host.path for host in wanted.hosts}
+    asked = Fleet(host for host in fleet if host.name in paths)
+    problems, _ = asked.attempt(lambda host: host.call(inspect.problems, paths[host.name]))
+    has_copy, downloader = not all(problems.values()), wanted.from_host or wanted.hosts[0].name
+    lacking = Fleet(host for host in asked if problems.get(host.name) and (has_copy or wanted.download))
+    places, _ = lacking.attempt(lambda host: host.call(incoming.unwritable_place, paths[host.name]))
+    return {
+        # A download may reach the others through a file system that they share.
+        name: (
+            "error" if has_copy or name == downloader else "warning",
+            f"it needs the model in {paths[name]}, and this login cannot write to {place}. "
+            "Let it, or set hosts[].modelPath.",
+        )
+        for name, place in places.items()
+        if place
+    }
 
 
 def of_downloads(wanted: weights.Request, fleet: Fleet[Target]) -> Iterator[Verdict]:

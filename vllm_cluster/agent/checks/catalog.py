@@ -24,7 +24,7 @@ CARDS = ("cards", "cards-present", "cards-healthy", "cards-free", "device-files"
 # `up` finds these in later steps. `check` and `preview` tell them as far as they can be known.
 KNOWN_EARLY = ("model-path", "flag")
 # Of the whole stack, since one host that has a thing can give it to the rest.
-SUPPLIES = ("image", "model-source")
+SUPPLIES = ("image", "model-source", "model-folder")
 # Only `check` looks for these, since `up` would repeat them for ever.
 ADVICE = ("tied-ranks",)
 ROUTER = (

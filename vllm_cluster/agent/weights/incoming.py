@@ -7,10 +7,12 @@ import os
 import shutil
 
 from ..engine.model_files import ADAPTER_CONFIG
+from ..host.folder import nearest_existing
 from ..host.shell import run
 from ..report import Refusal
 from ..transfer import locks
 from ..transfer.meter import size_text
+from .record import root_of
 
 _PARTIAL = ".vllm-cluster-partial"
 _MANY_FILES = 500
@@ -26,6 +28,12 @@ def make(root: str, purpose: str) -> str:
             "Let the login user write to it, or set hosts[].modelPath."
         ) from None
     return staging
+
+
+def unwritable_place(path: str) -> str | None:
+    """What would make `make` refuse for this model. Read-only."""
+    place = nearest_existing(root_of(path))
+    return None if os.path.isdir(place) and os.access(place, os.W_OK | os.X_OK) else place
 
 
 def used_bytes(staging: str) -> int:
