@@ -17,6 +17,7 @@ pytestmark = pytest.mark.lab
 CLIENTS = 32
 KEY = "sk-split-0123456789"
 PREFILLS, DECODERS = ("prefill-a", "prefill-b"), ("decode-a", "decode-b")
+MIXED = "compatibility hash mismatch"
 SMG = "http://127.0.0.1:7400"
 
 
@@ -45,11 +46,11 @@ def transfers_for(cluster, path="/v1/chat/completions", **body):
     return counted(cluster, "nixl_bytes_transferred_count") - before
 
 
-def mismatches(cluster):
-    """A decoder logs each handshake with another version."""
+def logged(cluster, text):
+    """How often, by the decoders, in all their runs."""
     heads = [cluster.stack_plan.group(name).head for name in DECODERS]
     logs = [cluster.lab.path(head.name, f"{head.folder}/logs/engine.log").read_text() for head in heads]
-    return sum(log.count("compatibility hash mismatch") for log in logs)
+    return sum(log.count(text) for log in logs)
 
 
 def under_load(cluster, act):
@@ -110,7 +111,7 @@ def test_a_new_image_fails_no_request_and_pairs_no_two_versions(cluster):
     printed = under_load(cluster, cluster.up)
 
     assert "Downtime: none." in printed and "KV moves from prefill-b to decode-a" in printed
-    assert mismatches(cluster) == 0 and transfers_for(cluster) == 1
+    assert logged(cluster, MIXED) == 0 and transfers_for(cluster) == 1
 
 
 @pytest.mark.long
@@ -128,7 +129,7 @@ def test_a_failed_or_interrupted_image_change_pairs_no_two_versions(cluster):
 
     under_load(cluster, cluster.up)
 
-    assert mismatches(cluster) == 0
+    assert logged(cluster, MIXED) == 0
     cluster.unchanged()
 
 
@@ -179,7 +180,8 @@ def test_a_lost_smg_is_drift_and_a_closed_port_fails_the_probe(cluster):
 
     assert "Drift: router:" in said
     assert "KV does not move from prefill-b to decode-a: the transfer failed" in said
-    assert "reach 192.0.2.12:5600" in said and transfers_for(cluster) == 1
+    assert "reach 192.0.2.12:5600" in said and logged(cluster, "handshake_setup_failed")
+    assert transfers_for(cluster) == 1
 
 
 @pytest.mark.long
