@@ -22,6 +22,9 @@ FIRST, SECOND = "export A=1\nvllm serve /first", "export B=2\nvllm serve /second
         f"## Setup\n{fenced('export B=2')}## One\n{fenced(FIRST)}## Two\n{fenced('vllm serve /second')}",
         f"## One\n{fenced('vllm serve /first')}## Tips\n{fenced('export A=1')}## Two\n{fenced(SECOND)}",
         "export B=2\nmkdir -p $B\nvllm serve /second",
+        "export A=1\nnohup vllm serve /first &\n# or\nexport B=2\nnohup vllm serve /second &",
+        "export B=2\n# small\nvllm serve /first\n# large\nvllm serve /second",
+        f"Optionally:\n{fenced('export A=1')}{fenced(SECOND)}",
         fenced("export A=1\npython convert.py") + fenced(SECOND),
         f"## On AMD\n{fenced('export A=1')}## Serve\n{fenced(SECOND)}",
         f"{fenced(SECOND)}## Troubleshooting\n{fenced(FIRST)}",
@@ -38,10 +41,16 @@ def test_a_launch_has_its_own_variables(page):
 
 
 @pytest.mark.parametrize(
-    "page", [f"{FIRST}\nOr, plainly:\nvllm serve /m", fenced(FIRST) + fenced("vllm serve /m")]
+    "page",
+    [
+        f"{FIRST}\nOr, plainly:\nvllm serve /m",
+        fenced(FIRST) + fenced("vllm serve /m"),
+        f"# one\n{FIRST}\n# two\nvllm serve /m",
+    ],
 )
 def test_a_launch_without_variables_gets_none(page):
-    assert imported(page, *ONE, *NVIDIA).spec.serve.env == {}
+    result = imported(page, *ONE, *NVIDIA)
+    assert result.spec.serve.env == {} and "A: set for the launch before this one" in result.notes
 
 
 def test_what_a_condition_leaves_open_is_asked():
@@ -58,6 +67,10 @@ def test_what_a_condition_leaves_open_is_asked():
         f"<details>\n<summary>TPU v6e</summary>\n\n{fenced('vllm serve /other')}</details>",
         f"## Intel Xeon\n{fenced('vllm serve /other')}",
         f"## Atlas 800I A2\n{fenced('vllm serve /other')}",
+        f"**AMD MI300X**\n\nRun this.\n{fenced('vllm serve /other')}",
+        f"AMD\n---\nRun this.\n{fenced('vllm serve /other')}",
+        "AMD MI300X\n\nStart the server:\n\nvllm serve /other",
+        fenced("# ROCm\nvllm serve /other\nvllm serve /other -tp 2"),
         fenced("# Gaudi 3\nvllm serve /other"),
         fenced("HIP_VISIBLE_DEVICES=0 vllm serve /other"),
         fenced("docker run --device /dev/kfd rocm/vllm:1 bash") + fenced("vllm serve /other"),
@@ -254,3 +267,4 @@ def test_a_stated_source(stated, source):
 
 def test_too_many_commands():
     assert "over 200 commands" in refused("vllm serve /m\n" * 5000, *ONE, *NVIDIA)
+    assert "over 500 blocks" in refused("Then:\nexport A=1\n" * 5000, *ONE, *NVIDIA)

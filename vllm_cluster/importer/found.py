@@ -68,9 +68,13 @@ class Command:
         return hardware
 
     @property
-    def heading(self) -> str:
-        """The words nearest to it."""
-        return " ".join([*(title.text for title in self.block.titles[-1:]), self.block.lead, *self.captions])
+    def headings(self) -> list[str]:
+        """The words above it, the nearest first."""
+        return [
+            *reversed(self.captions),
+            self.block.lead,
+            *(title.text for title in self.block.titles[::-1][:1]),
+        ]
 
 
 @dataclass(eq=False)
@@ -83,6 +87,11 @@ class Setup:
     serves_before: int
     is_consumed: bool = False
     """They were for another program, such as a benchmark."""
+
+    @cached_property
+    def hardware(self) -> Hardware:
+        """That which only these variables' names show."""
+        return shown_by(str(self.exported))
 
 
 @dataclass

@@ -9,12 +9,11 @@ from .hardware import Hardware
 from .listener import listener_of
 from .notes import Notes
 from .options import SIZES
+from .outline import says_instead
 from .servers import Server
 from .task import task_of
 from .values import number
 from .words import shown
-
-_INSTEAD = re.compile(r"(?i)^\W*or\b|\b(alternativ|instead|either|option \w\b)|或者|方[式案法][一二三\d]")
 
 
 @dataclass(eq=False)
@@ -99,7 +98,9 @@ def _joins(server: Server, others: list[Server]) -> bool:
         return False
     if server.role and others[0].role:
         return _completes(server, others)
-    return not _INSTEAD.search(server.head.heading) and all(_runs_beside(server, one) for one in others)
+    return not any(map(says_instead, server.head.headings)) and all(
+        _runs_beside(server, one) for one in others
+    )
 
 
 def _completes(server: Server, halves: list[Server]) -> bool:
@@ -111,7 +112,7 @@ def _completes(server: Server, halves: list[Server]) -> bool:
         # After both halves, the next command begins another example.
         return is_same_script
     is_numbered = re.search(
-        r"(?i)(node|instance|prefill\w*|decode\w*|节点|\b[pd]) ?#?\d", server.head.heading
+        r"(?i)(node|instance|prefill\w*|decode\w*|节点|\b[pd]) ?#?\d", " ".join(server.head.headings)
     )
     return _is_near(server, last) and (bool(is_numbered) or _runs_beside(server, last))
 

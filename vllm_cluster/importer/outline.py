@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .hardware import Hardware, named_in
 from .notes import Place
 
-_FENCE = re.compile(r"[\s>]*(?:[-*] +|\d+\. +)?(`{3,}|~{3,})\s*([^`]*)$")
+_FENCE = re.compile(r"[\s>]*(?:[-*] +|\d+\. +)?(`{3,9}|~{3,9}) ?([^`]*)$")
 _DIRECTIVE = re.compile(r"\{(?!code|\.)[\w-]+\}")
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(\S.*)")
 _TAB = re.compile(r"""(\s*)(?:===\+? +["“](.*)["”]|[:`]{3,}\{tab-item\}(.*)|.*<summary>(.*))""")
@@ -17,11 +17,18 @@ _END_OF_TAB = re.compile(r"\s*(</details>|:{3,}\s*$)")
 _SENTENCE = re.compile(
     r"\s*(?:[-*•>] +|\d+[.)] +|\*\*)*(?:[^\x00-\x7f]|[A-Z][A-Za-z0-9']*[ :,*]|\w[\w ]*:\s*$)"
 )
+_INSTEAD = re.compile(r"(?i)^\W*or\b|\b(alternativ|instead|either|option \w\b)|或者|方[式案法][一二三\d]")
 _DENIAL = re.compile(r"(?i)\b(not|except|without|unsupported|incompatible|development|than|unlike)\b|不支持")
 _NOT_SHELL = re.compile(
     r"(?i)py(thon3?|con)?|json[c5l]?|ya?ml|toml|ini|(java|type)script|js|cpp|go|log|diff|jinja2?"
 )
-_LAUNCH = re.compile(r"(?m)^[\s$!]*(vllm serve|docker run|python[\d.]* -m vllm\.)")
+_LAUNCH = re.compile(r"(?m)^[ $!]*(vllm serve|docker run|python[\d.]* -m vllm\.)")
+_PLAIN_TITLE = re.compile(
+    r"(?:# +|\*\*)?(?!(?:On|For|With|If|Or|The|Use)\b)"
+    r"((?:[A-Z\u4e00-\u9fff]|\d+ ?x)[\w/()×&+-]*(?: [\w/()×&+-]+){0,5})"
+    r"[:：]?(?:\*\*)?[:：]?"
+)
+_PLAIN_LEVEL = 7
 _TAB_LEVEL = 10
 
 
@@ -60,7 +67,7 @@ class Block:
 
     @property
     def is_yaml(self) -> bool:
-        return self.language is not None and bool(re.match(r"(\s*(#.*)?\n)*\s*[\w-]+:(\s|$)", self.text))
+        return self.language is not None and bool(re.match(r"( *(#.*)?\n)* *[\w-]+:(\s|$)", self.text))
 
     @cached_property
     def hardware(self) -> Hardware:
@@ -83,60 +90,79 @@ def hardware_in(prose: str) -> Hardware:
 
 
 def is_sentence(line: str) -> bool:
-    return bool(_SENTENCE.match(line))
+    return bool(_SENTENCE.match(line[:300]))
+
+
+def says_instead(words: str) -> bool:
+    return bool(_INSTEAD.search(words[:300]))
+
+
+def is_script(text: str, file: str) -> bool:
+    return text.startswith("#!") or file.endswith(".sh")
 
 
 def blocks(text: str, file: str) -> Iterator[Block]:
     """What stands between fences comes in blocks too, since many pages have none."""
     lines = text.split("\n")
-    is_script = text.startswith("#!") or file.endswith(".sh")
     has_fences = any(map(_FENCE.match, lines))
     block, fence, lead = Block(Place(file, 1)), "", ""
     directives: list[str] = []
-    for number, line in enumerate(lines, start=1):
+    for index, line in enumerate(lines):
         mark, titles, language = _FENCE.match(line), block.titles, None
         if fence:
-            if not (mark and mark[1].startswith(fence) and not mark[2]):
+            if not (mark and mark[1].startswith(fence) and not mark[2].strip()):
                 block.lines.append(line)
                 continue
             fence = ""
-        elif mark and not mark[2] and directives[-1:] == [mark[1]]:
+        elif mark and not mark[2].strip() and directives[-1:] == [mark[1]]:
             directives.pop()
         elif mark and not _DIRECTIVE.match(mark[2]):
             fence, language = mark[1], "".join(re.findall(r"\w+", re.sub(r"\{code.*?\}", "", mark[2]))[:1])
             titles = _outside_tabs(titles, line)
         else:
             directives += [mark[1]] if mark else []
-            if has_fences or not is_script:
-                titles = _titles_after(titles, line, Place(file, number), has_fences)
-            if titles == block.titles:
-                block.lines.append(line)
-                lead = line.strip() if re.search(r"\w", re.sub("<.*>", "", line)) else lead
-                continue
+            if has_fences or not is_script(text, file):
+                title = _title(lines, index, Place(file, index + 1), has_fences)
+                titles = _titles_after(titles, line, title)
+            if titles != block.titles:
+                yield block
+                block, lead = Block(Place(file, index + 1), titles), ""
+            block.lines.append(line)
+            is_title = titles and titles[-1].place.line == index + 1
+            lead = line.strip() if re.search(r"\w", re.sub("<[^<>]*>", "", line)) and not is_title else lead
+            continue
         yield block
-        block, lead = Block(Place(file, number + 1), titles, lead if fence else "", language), ""
-        if not fence and not mark and not _is_title(line):
-            block.place, block.lines, lead = Place(file, number), [line], line.strip()
+        block, lead = Block(Place(file, index + 2), titles, lead if fence else "", language), ""
     yield block
 
 
-def _is_title(line: str) -> bool:
-    return bool(_HEADING.match(line) or _TAB.match(line) or _END_OF_TAB.match(line))
-
-
-def _titles_after(titles: tuple[Title, ...], line: str, place: Place, has_fences: bool) -> tuple[Title, ...]:
+def _title(lines: list[str], index: int, place: Place, has_fences: bool) -> Title | None:
+    line, before, after = lines[index][:300], lines[index - 1] if index else "", lines[index + 1 : index + 2]
     # Without fences, one # begins a comment.
-    if (heading := _HEADING.match(line)) and (has_fences or len(heading[1]) > 1):
-        title = Title(re.sub(r"\{:.*\}|[*#]", "", heading[2]).strip(), place, len(heading[1]))
-    elif tab := _TAB.match(line):
+    if (
+        (heading := _HEADING.match(line))
+        and (has_fences or len(heading[1]) > 1)
+        and not before.endswith("\\")
+    ):
+        return Title(re.sub(r"\{:.*\}|[*#]", "", heading[2]).strip(), place, len(heading[1]))
+    if tab := _TAB.match(line):
         words = re.sub(r"<[^>]*>", "", tab[2] or tab[3] or tab[4] or "").strip()
         # An indented tab of MkDocs ends with its indentation. The others have a closing line.
-        title = Title(words, place, _TAB_LEVEL + (1 + len(tab[1]) if tab[2] else 0))
-    elif _END_OF_TAB.match(line):
+        return Title(words, place, _TAB_LEVEL + (1 + len(tab[1]) if tab[2] else 0))
+    if (before.strip() and not _FENCE.match(before)) or not (plain := _PLAIN_TITLE.fullmatch(line.strip())):
+        return None
+    if after and re.fullmatch(r"={3,}|-{3,}", after[0].strip()):
+        return Title(plain[1], place, 1 if "=" in after[0] else 2)
+    # A page that lost its markup still has a line that names the cards of what follows.
+    return Title(plain[1], place, _PLAIN_LEVEL) if named_in(plain[1]).platforms else None
+
+
+def _titles_after(titles: tuple[Title, ...], line: str, title: Title | None) -> tuple[Title, ...]:
+    if title:
+        return (*(outer for outer in titles if outer.level < title.level), title)
+    if _END_OF_TAB.match(line):
         return titles[:-1] if titles and titles[-1].level == _TAB_LEVEL else titles
-    else:
-        return _outside_tabs(titles, line) if line.strip() else titles
-    return (*(outer for outer in titles if outer.level < title.level), title)
+    return _outside_tabs(titles, line) if line.strip() else titles
 
 
 def _outside_tabs(titles: tuple[Title, ...], line: str) -> tuple[Title, ...]:

@@ -13,6 +13,13 @@ def keep_notes_of(launch: Launch, found: Found, notes: Notes) -> None:
             elsewhere |= {Place(block.place.file, block.place.line + at) for at in range(len(block.lines))}
     notes.forget((elsewhere - _places(own)).__contains__)
     _note_setups(own, launch, found, notes)
+    head, env = own[0], launch.servers[0].nodes[0].env
+    for before in found.serves[: found.serves.index(head)][-1:] if not env else ():
+        if before.env and before.block.titles == head.block.titles and not before.container:
+            text = (
+                f"{', '.join(before.env)}: set for the launch before this one. Add what it needs to serve.env"
+            )
+            notes.add("left out", text)
 
 
 def _places(commands: list[Command]) -> set[Place]:

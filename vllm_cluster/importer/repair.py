@@ -29,7 +29,7 @@ _REPAIRS: list[tuple[str, str, str | Callable[[re.Match[str]], str]]] = [
     ("invisible characters", "[\u200b-\u200d\u2060\ufeff\u00ad]", ""),
     ("unusual spaces", "[\u00a0\u2000-\u200a\u202f\u3000]", " "),
     ("a shell prompt", rf"^\s*{_PROMPT}", ""),
-    ("backticks around a command", r"^\s*`([^`]+)`\s*$", r"\1"),
+    ("backticks around a command", r"^\s*`{1,3}([^`]+)`{1,3}\s*$", r"\1"),
     ("curly quotes", rf'"[^"]*"|[{"".join(_QUOTES)}]', _straighten),
     ("a long dash for -", rf"(?<![^\s\\]){_DASH}(?=(?:[a-zA-Z]|[itd]{{2,3}})(?:\s|$))", "-"),
     ("a long dash for --", rf"(?<![^\s\\])(?:{_DASH}{{1,2}}-?|-{_DASH})(?=[a-zA-Z])", "--"),

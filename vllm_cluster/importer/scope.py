@@ -1,26 +1,32 @@
 """Which of a page's variables reach a command. Those of another launch never do."""
 
+import re
+
 from .found import Command, Found, Setup
-from .hardware import Hardware, shown_by
+from .hardware import Hardware
 from .outline import Block
+
+_OPTIONAL = re.compile(r"(?i)optional|\bif you\b|\bto debug|可选|如果|如需")
 
 
 def setups_for(block: Block, label: Hardware, found: Found, wanted: Hardware) -> tuple[Setup, ...]:
     """Of those read so far, in their order."""
     hardware = wanted.refined(label)
     earlier = [command for command in found.serves if not command.is_fragment]
-    kept: list[Setup] = []
-    for setup in found.setups:
-        if setup.is_consumed or not _reaches(setup, block, earlier) or not _suits(setup, block, hardware):
-            continue
-        # New variables after a launch begin the next alternative.
-        kept = [
-            old
-            for old in kept
-            if old.block.titles != setup.block.titles or old.serves_before == setup.serves_before
-        ]
-        if all(old.block.hardware.fits(setup.block.hardware) for old in kept):
+    reaching = [
+        setup
+        for setup in found.setups
+        if not (setup.is_consumed or _OPTIONAL.search(setup.block.lead[-200:]))
+        and _suits(setup, block, hardware)
+        and _reaches(setup, block, earlier)
+    ]
+    # New variables after a launch begin the section's next alternative.
+    latest = {setup.block.titles: setup.serves_before for setup in reaching}
+    kept = []
+    for setup in reaching:
+        if setup.serves_before == latest[setup.block.titles] and hardware.fits(setup.block.hardware):
             kept.append(setup)
+            hardware = hardware.refined(setup.block.hardware)
     return tuple(kept)
 
 
@@ -42,8 +48,8 @@ def _reaches(setup: Setup, block: Block, earlier: list[Command]) -> bool:
 
 def _suits(setup: Setup, block: Block, hardware: Hardware) -> bool:
     own = setup.block.hardware
-    if (shown := shown_by(str(setup.exported))).is_foreign and setup.block.titles != block.titles:
-        own = shown
+    if setup.hardware.is_foreign and setup.block.titles != block.titles:
+        own = setup.hardware
     if own.is_foreign or own.platform == "cpu":
         return not own.platforms.isdisjoint(hardware.platforms)
     # Variables for some cards are no default for a launch that names none.

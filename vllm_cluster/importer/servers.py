@@ -84,8 +84,7 @@ class Server:
             if kv_role in str(transfer.get("kv_role") or self.flags.get(FLAG)):
                 return role
         # Both halves may say kv_both, and only the page tells them apart.
-        near = (*reversed(self.head.captions), self.head.block.lead, *self._titles[-1:])
-        for words in near if transfer else ():
+        for words in self.head.headings if transfer else ():
             if len(roles := [role for role in _ROLES if re.search(_ROLES[role][1], words, re.I)]) == 1:
                 return roles[0]
         return None
@@ -120,7 +119,7 @@ class Server:
         """The same, by all that the page says."""
         if (count := self.hosts_for(self.world)) or len(self.nodes) > 1:
             return count or len(self.nodes)
-        said = [*reversed(self.head.captions), self.head.block.lead, *reversed(self._titles)]
+        said = [*self.head.headings, *(title.text for title in reversed(self.head.block.titles))]
         nearest = next((one for one in said if _ONE_HOST.search(one) or _SEVERAL_HOSTS.search(one)), "")
         return 1 if nearest and not _SEVERAL_HOSTS.search(nearest) else None
 
@@ -131,10 +130,6 @@ class Server:
         is_template = UNKNOWN in str([self.flags.get(flag) for flag in (*_RANK_FLAGS, "nnodes")])
         is_large = self.world > self.hardware.most_cards
         return is_template or is_large or self.lacks_head or (bool(self.rays) and self.world > 1)
-
-    @property
-    def _titles(self) -> list[str]:
-        return [title.text for title in self.head.block.titles]
 
 
 def servers_of(found: Found, options: Options) -> list[Server]:
@@ -194,10 +189,10 @@ def _rays_for(server: Server, servers: list[Server], found: Found) -> list[Comma
         return (before or clusters[:1])[-1]
     if not before or server.world == 1 or "nnodes" in server.flags:
         return []
-    # Without the flag, it uses Ray only in the section that first serves after Ray's start.
+    # Without the flag, only the first server after Ray's start uses it, and its likes in that section.
     first = next(other for other in servers if before[-1][0].place <= other.head.place)
-    is_own = first.head.block.titles == server.head.block.titles and not _ONE_HOST.search(server.head.heading)
-    return before[-1] if is_own else []
+    is_own = first.head.block.titles == server.head.block.titles and first.world == server.world
+    return before[-1] if is_own and not any(map(_ONE_HOST.search, server.head.headings)) else []
 
 
 def _place(server: Server, found: Found, options: Options) -> None:

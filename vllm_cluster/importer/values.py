@@ -14,7 +14,7 @@ QUOTED_PLACEHOLDER = re.compile(
 )
 _PLACEHOLDER = re.compile(
     r"\bpath[/_-]to[/_-]|/your[_/-]|\byour[_-]|\bx{2,}\b|^<.*>$|^\{\w+\}$|/\.{3}/"
-    r"|(^|\")[a-z\d_]*(model|local|weights?)_(path|dir)(\"(?!:)|$)|^model_name$",
+    r"|(^|\")[a-z\d_]*(model|local|weights?)_(path|dir)(\"(?!:)|$)|^model_name$|(?-i:^MODEL(_[A-Z]+)*$)",
     re.IGNORECASE,
 )
 _RELATIVE_FILE = re.compile(
