@@ -106,6 +106,7 @@ def test_the_user_may_join_alternatives():
         ('vllm serve /m --ec-transfer-config \'{"ec_role": "ec_producer"}\'', "runs the encoder apart"),
         (f"{half('kv_both')} &\n{half('kv_both', '--port 1')}", "which is prefill and which decode"),
         ("vllm serve /m -pcp 2", "--prefill-context-parallel-size"),
+        ("vllm serve /pictures --omni", "--omni serves pictures"),
         ("vllm serve /m --task reward", "gives rewards"),
         ("export CUDA_VISIBLE_DEVICES=0\nvllm serve /a &\nvllm serve /b --port 8001", "share card 0"),
     ],

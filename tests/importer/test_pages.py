@@ -76,6 +76,8 @@ def test_what_a_condition_leaves_open_is_asked():
         fenced("docker run --device /dev/kfd rocm/vllm:1 bash") + fenced("vllm serve /other"),
         fenced("vllm serve ... --enable-lora"),
         fenced("vllm serve … --enable-lora"),
+        fenced("vllm serve /other --hf-overrides '{...}'"),
+        f"## Ascend950DT\n{fenced('vllm serve /other')}",
         fenced("vllm serve /other \\\n  ... \\\n  --enable-lora"),
         fenced("vllm serve /other --enable-lora\n  ..."),
         fenced("vllm serve /other [other options] --enable-lora"),
@@ -144,6 +146,11 @@ def test_the_choice_comes_first_with_all_launches():
 )
 def test_options_that_fit_no_launch(options, cause):
     assert cause in refused(PAGE, *options)
+
+
+def test_a_heading_tells_two_hosts_of_8_cards_from_one_of_16():
+    page = f"{fenced('vllm serve /one -tp 2')}## Multi-node, on Atlas\n{fenced('vllm serve /two -tp 16')}"
+    assert [imported(page, *hosts, *ASCEND).spec.model.path for hosts in (ONE, TWO)] == ["/one", "/two"]
 
 
 def test_another_launch_lends_neither_ray_nor_its_faults_nor_its_container():

@@ -14,10 +14,10 @@ _CARDS = {
         "ampere": "a100|a800|a10|rtx.?3090",
     },
     "ascend": {
-        "a2": r"910b\d?",
+        "a2": r"(?:ascend)?910b\d?",
         "a3": "910c",
         "310p": r"300i|310p\d?|200i",
-        "a5": r"950(?:dt|pr)|(?<=ascend.)950",
+        "a5": r"(?:ascend)?950(?:dt|pr)|(?<=ascend.)950",
     },
 }
 _MAKERS = {
@@ -93,7 +93,7 @@ def named_in(words: str) -> Hardware:
             if found := _find(f"{family}|{pattern}", text):
                 platforms.add(platform)
                 families.add(family)
-                cards |= {re.sub(r"\W", "_", card) for card in found} - {family}
+                cards |= {re.sub(r"\W", "_", card).removeprefix("ascend") for card in found} - {family}
     return Hardware(frozenset(platforms), frozenset(families), frozenset(cards))
 
 

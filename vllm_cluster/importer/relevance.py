@@ -15,11 +15,11 @@ def keep_notes_of(launch: Launch, found: Found, notes: Notes) -> None:
     _note_setups(own, launch, found, notes)
     head, env = own[0], launch.servers[0].nodes[0].env
     for before in found.serves[: found.serves.index(head)][-1:] if not env else ():
-        if before.env and before.block.titles == head.block.titles and not before.container:
+        if before.env and head.block.is_under(before.block.titles) and not before.container:
             text = (
                 f"{', '.join(before.env)}: set for the launch before this one. Add what it needs to serve.env"
             )
-            notes.add("left out", text)
+            notes.add("check", text)
 
 
 def _places(commands: list[Command]) -> set[Place]:

@@ -37,7 +37,7 @@ def is_fragment(words: list[str]) -> bool:
     """As in "vllm serve ... --enable-lora". Inside a JSON value, the dots leave out just as much."""
     return any(
         ELLIPSIS.fullmatch(re.sub(UNKNOWN + r"\{(.*)\}", r"<\1>", word) if word.islower() else word)
-        or re.match(r"\[--?\w|\[other|\{(?![{%]).*[\s,{](\.{3}|…)\s*[,}]", word, re.DOTALL)
+        or re.match(r"\[--?\w|\[other|\{(?![{%])(.*[\s,{])?(\.{3}|…)\s*[,}]", word, re.DOTALL)
         for word in words
     )
 

@@ -119,16 +119,21 @@ class Server:
         """The same, by all that the page says."""
         if (count := self.hosts_for(self.world)) or len(self.nodes) > 1:
             return count or len(self.nodes)
+        return 1 if self._on_hosts and not _SEVERAL_HOSTS.search(self._on_hosts) else None
+
+    @property
+    def _on_hosts(self) -> str:
+        """The nearest heading that speaks of one host, or of several."""
         said = [*self.head.headings, *(title.text for title in reversed(self.head.block.titles))]
-        nearest = next((one for one in said if _ONE_HOST.search(one) or _SEVERAL_HOSTS.search(one)), "")
-        return 1 if nearest and not _SEVERAL_HOSTS.search(nearest) else None
+        return next((one for one in said if _ONE_HOST.search(one) or _SEVERAL_HOSTS.search(one)), "")
 
     @property
     def spans_hosts(self) -> bool:
         if self.hosts:
             return self.hosts > 1
         is_template = UNKNOWN in str([self.flags.get(flag) for flag in (*_RANK_FLAGS, "nnodes")])
-        is_large = self.world > self.hardware.most_cards
+        # Where a host may have 16 cards, the heading tells two hosts of 8 from one.
+        is_large = self.world > (Hardware() if self._on_hosts else self.hardware).most_cards
         return is_template or is_large or self.lacks_head or (bool(self.rays) and self.world > 1)
 
 

@@ -33,6 +33,8 @@ def _of_server(server: Server, launch: Launch, platform: str | None) -> Iterator
             f"The {kind} takes its values as arguments (${', $'.join(arguments)}) from a launcher, which is "
             f"not read. Pass each, as in --set {arguments[0]}=VALUE."
         )
+    if flags.get("omni") and "omni" not in server.model.lower():
+        yield "--omni serves pictures or sound here. A stack's models generate text, embed or rerank."
     if "ec-transfer-config" in flags:
         yield "It runs the encoder apart (--ec-transfer-config). A stack splits only prefill and decode."
     if (number(flags.get("prefill-context-parallel-size")) or 1) > 1:
