@@ -5,6 +5,8 @@ import json
 import pytest
 
 from tests.components import released
+from vllm_cluster.contract.codec import from_json
+from vllm_cluster.contract.service import EndpointRequest
 
 CASES = json.loads(released.FILE.read_text())
 
@@ -23,3 +25,11 @@ def test_the_pins_hold_containers_launches_and_keys():
     keys = {key for case in CASES for pinned in case["resources"].values() for key in pinned}
 
     assert {"labels", "mounts", "provider", "triggers", "launch", "key"} <= keys
+
+
+def test_the_endpoints_request_in_a_released_state_can_be_read():
+    host = {"name": "head", "ssh": {"address": "192.0.2.11"}, "folder": "/f", "container": "c"}
+    host["claim"] = {"cards": [0], "ports": [80]}
+    request = {"apiKey": False, "rdma": False, "takeOver": [], "hosts": [host]}
+
+    assert list(from_json(EndpointRequest, request).hosts[0].claim.cards) == [0]

@@ -114,8 +114,8 @@ class EndpointRequest:
     api_key: bool
     rdma: bool
     take_over: list[str]
-    dial: Listener | None
     hosts: list[ServiceHost]
+    dial: Listener | None = None
     rolling: Rolling | None = unless_used(None)
     route: Route | None = unless_used(None)
     """For the routers, once the group serves."""
