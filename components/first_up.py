@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import pulumi
 
-from vllm_cluster.agent.checks.catalog import ADVICE
 from vllm_cluster.contract.findings import Finding
 from vllm_cluster.plan import Plan, StackPlan
 from vllm_cluster.steps import known_faults
@@ -31,7 +30,9 @@ def refuse_faults(stack: StackPlan, seen: Mapping[str, Observation]) -> None:
 
 def _errors(stack: StackPlan, plans: list[Plan], with_routers: bool) -> list[Finding]:
     """With none, the steps run, and give the warnings themselves."""
-    from vllm_cluster.examination import examine  # Here, so that later runs do not pay for it.
+    # Here, so that later runs do not pay for them.
+    from vllm_cluster.agent.checks.catalog import ADVICE
+    from vllm_cluster.examination import examine
 
     result = examine(stack, plans, with_routers)
     for found in by_cause(result.findings if result.errors else []):
