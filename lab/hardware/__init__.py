@@ -24,6 +24,7 @@ PROGRAMS = {
     "dpkg-query": ("apt", "dpkg_query"),
     "lspci": ("buses", "lspci"),
     "ibstat": ("buses", "ibstat"),
+    "ib_write_bw": ("perftest", "ib_write_bw"),
     "ascend-installer": ("ascend_installer", "main"),
 }
 

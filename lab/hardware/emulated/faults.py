@@ -12,6 +12,8 @@ FAULTS = {
     **dict.fromkeys(("link-down", "net-fault", "no-ip", "stale-hccn-conf", "ping-loss"), "N"),
     **dict.fromkeys(("no-lldp", "no-gateway", "tls-stuck", "no-headers", "no-dkms", "no-hiai-user"), ""),
     **dict.fromkeys(("no-super-node", "hccs-loss", "device-share", "modules-stay", "tls-host-only"), ""),
+    **dict.fromkeys(("slow-port", "half-rate"), "N"),
+    "test-hangs": "",
     "super-node": "ID",
     "tls-on": "[N]",
     "hccn-busy": "[CALLS]",

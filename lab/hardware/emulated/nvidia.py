@@ -24,7 +24,8 @@ SWITCH_TOOLS = ("nvlsm", "infiniband-diags")
 
 
 def first_boot(driver: str) -> None:
-    state.place("ibstat", "/usr/local/bin")
+    for program in ("ibstat", "ib_write_bw"):
+        state.place(program, "/usr/local/bin")
     state.script("/usr/local/bin/apt-mark")
     module = f"{state.path('module')}/"
     state.script("/usr/local/bin/modinfo", f'[ "$1 $3" = "-F nvidia" ] && cat "{module}$2"')

@@ -25,6 +25,8 @@ def adapters() -> list[Adapter]:
     build = {"h800": _h800, "b200": _b200, "gb10": _gb10}.get(state.read("profile"))
     own = 10 + int(state.read("index", "0"))
     found = build(own) if build else []
+    for number, adapter in enumerate(found):
+        adapter.rate //= 2 if state.fault("half-rate", number) else 1
     wrong = ("", f"169.254.7.{own}/16", f"10.{own}.0.2/24")
     for last in [adapter for adapter in found if adapter.address][-1:]:
         for fault, address in zip(FAULTS, wrong, strict=True):

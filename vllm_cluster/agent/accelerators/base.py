@@ -11,6 +11,7 @@ from ...contract.cards import Card, Cards, Hardware
 
 if TYPE_CHECKING:
     from ...contract.checks import Host
+    from ...contract.fabric import Command, FabricHost, Port, Survey
     from ...contract.findings import Finding
     from ...contract.launch import Launch
     from ...contract.status import Settings
@@ -139,6 +140,16 @@ class Accelerator:
 
     def cut_over_fabric(self, folder: Folder, launch: Launch, cards: list[int], settings: Settings) -> None:
         """Puts in force what the fabric step only agreed on, since an engine was running."""
+
+    def survey(self, folder: Folder, host: FabricHost, nic: Port) -> Survey:
+        """For `vllm-cluster fabric`."""
+        from ...contract.fabric import Survey
+
+        return Survey(nic)
+
+    def bandwidth_test(self, host: FabricHost, port: Port, number: int, peer: str | None) -> Command:
+        """It sends to the `peer`, or receives without one. The two may meet on the TCP port `number`."""
+        raise NotImplementedError("a platform that has ports of its own can measure them")
 
     def fabric_drift(self, folder: Folder, wanted: Hardware) -> str | None:
         return None

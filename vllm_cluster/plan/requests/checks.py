@@ -20,7 +20,7 @@ def request(plan: Plan) -> Request:
         waive=plan.spec.checks.waive,
         serve_host=plan.spec.serve.host,
         tls=platform_for(plan.spec).fabric_tls,
-        forces_roce=any(map(_forces_roce, plan.nodes)),
+        forces_roce=any(map(forces_roce, plan.nodes)),
     )
 
 
@@ -32,7 +32,7 @@ def fabric_request(plan: Plan) -> Request:
     return replace(whole, hosts=[replace(host, memory_share=0) for host in whole.hosts])
 
 
-def _forces_roce(node: Node) -> bool:
+def forces_roce(node: Node) -> bool:
     """Either variable makes HCCL use RoCE inside a super node."""
     return (
         node.env.get("HCCL_INTER_HCCS_DISABLE", "").upper() == "TRUE" or "HCCL_LOGIC_SUPERPOD_ID" in node.env

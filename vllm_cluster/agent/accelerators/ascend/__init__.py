@@ -14,6 +14,7 @@ from . import hccn, images, npu_smi, tls
 
 if TYPE_CHECKING:
     from ....contract.checks import Host
+    from ....contract.fabric import Command, FabricHost, Port, Survey
     from ....contract.launch import Launch
     from ....contract.status import Settings
     from ...checks.inspection import Inspection
@@ -120,6 +121,16 @@ class Ascend(Accelerator):
 
         if "npu-tls" not in settings.waived:
             tls_change.cut_over(folder, launch, cards, settings.timeouts)
+
+    def survey(self, folder: Folder, host: FabricHost, nic: Port) -> Survey:
+        from . import bandwidth
+
+        return bandwidth.survey(host, nic)
+
+    def bandwidth_test(self, host: FabricHost, port: Port, number: int, peer: str | None) -> Command:
+        from . import bandwidth
+
+        return bandwidth.command(host, port, peer)
 
     def fabric_drift(self, folder: Folder, wanted: Hardware) -> str | None:
         has_switch = wanted.spans_hosts and "npu-tls" not in wanted.waived

@@ -53,6 +53,12 @@ def parse_link(text: str) -> str:
     return _required(r"link status:\s*(\w+)", text, "link")
 
 
+def parse_speed(text: str) -> float | None:
+    """In Gbit/s. A port may say `Unknown!`."""
+    found = re.search(r"Speed:\s*(\d+) Mb/s", text)
+    return int(found[1]) / 1000 if found else None
+
+
 def parse_health(text: str) -> str:
     return _required(r"net health status:\s*(\w[\w ]*\w)", text, "net_health")
 

@@ -12,6 +12,7 @@ from . import cdi, images, nvidia_smi
 
 if TYPE_CHECKING:
     from ....contract.checks import Host
+    from ....contract.fabric import Command, FabricHost, Port, Survey
     from ....contract.launch import Launch
     from ....contract.status import Settings
     from ...checks.inspection import Inspection
@@ -139,6 +140,16 @@ class Nvidia(Accelerator):
         from . import roce
 
         roce.cut_over(folder, launch)
+
+    def survey(self, folder: Folder, host: FabricHost, nic: Port) -> Survey:
+        from . import bandwidth
+
+        return bandwidth.survey(folder, host, nic)
+
+    def bandwidth_test(self, host: FabricHost, port: Port, number: int, peer: str | None) -> Command:
+        from . import bandwidth
+
+        return bandwidth.command(host, port, number, peer)
 
     def fabric_drift(self, folder: Folder, wanted: Hardware) -> str | None:
         from . import roce

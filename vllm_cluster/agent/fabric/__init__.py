@@ -1,0 +1,1 @@
+"""A host's part in `vllm-cluster fabric`."""
