@@ -97,6 +97,7 @@ def test_infiniband(deploy):
     assert "worker: it has no ib_write_bw" in cluster.cli("fabric").stderr
 
 
+@pytest.mark.long
 def test_roce_between_two_sparks(deploy):
     cluster = deploy("spark")
 

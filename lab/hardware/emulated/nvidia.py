@@ -52,7 +52,7 @@ def boot() -> None:
 
 
 def after_fault(name: str) -> None:
-    if name in ("rdma-down", "no-ib-umad", *rdma.FAULTS):
+    if name in ("rdma-down", "half-rate", "no-ib-umad", *rdma.FAULTS):
         _show_adapters()
     if name == "closed-modules":
         set_version(state.read("driver-installed"))

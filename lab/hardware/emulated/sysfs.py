@@ -50,6 +50,11 @@ def _write_adapter(adapter: rdma.Adapter) -> None:
     # Only root may read it, and only the bridge's limited functions have the mark.
     marked = adapter.manages_switches and adapter.slot[-1] in "23"
     state.write(f"{OWN}/{device}/vpd", "NVIDIA ConnectX-7 VA MLX:MN=MLNX" + ":SMDL=SW_MNG" * marked, 0o600)
+    # A DGX Spark's kernel reports a "32.0 GT/s PCIe x4 link" for each adapter.
+    lanes = "4" if state.read("profile") == "gb10" else "16"
+    for kind in ("current", "max"):
+        state.write(f"{OWN}/{device}/{kind}_link_speed", "32.0 GT/s PCIe")
+        state.write(f"{OWN}/{device}/{kind}_link_width", lanes)
     if adapter.interface:
         os.makedirs(state.path(f"{OWN}/{device}/net/{adapter.interface}"), exist_ok=True)
     if not state.exists(f"{folder}/device"):
