@@ -30,7 +30,8 @@ def pooling_group(host, folder, name, task):
 
 CONFIG = stack_config(
     model={"adapters": {"tuned": "/lora/tuned"}},
-    serve={"parallel": None, "timeouts": {"drain": 300}},
+    # vLLM compiles a kernel for logprobs, and the lab's images have no C headers.
+    serve={"parallel": None, "timeouts": {"drain": 300}, "env": {"TORCHDYNAMO_DISABLE": 1}},
     groups={name: {"hosts": [host]} for name, host in REPLICAS.items()}
     | {
         "embed": pooling_group("head", "all-MiniLM-L6-v2", "embedder", "embed"),
