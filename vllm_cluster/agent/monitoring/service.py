@@ -17,6 +17,7 @@ from ...contract.monitoring import (
     DATA,
     GRAFANA,
     PASSWORD,
+    PORT_LABEL,
     PROMETHEUS,
     WRITTEN,
     Written,
@@ -46,7 +47,8 @@ def inspect(folder: Folder, ports: dict[str, int]) -> list[Finding]:
     if problem:
         raise Refusal(problem)
     wanted = {f"monitoring.ports.{program}": port for program, port in ports.items()}
-    return [*daemon.check_enabled(), *check_ports(folder, wanted)]
+    own = [int(one.labels[PORT_LABEL]) for one in containers.every(folder) if one.running]
+    return [*daemon.check_enabled(), *check_ports(folder, wanted, own)]
 
 
 def enter(folder: Folder, owner: str, agent: str, zipapp: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterator
+from typing import Callable, Collection, Iterator
 
 from ...contract.findings import Finding
 from ...contract.router import APPLIED, Settings, SharedAddress
@@ -31,19 +31,21 @@ def inspect(folder: Folder, settings: Settings) -> list[Finding]:
 
 def _ports(folder: Folder, settings: Settings) -> Iterator[Finding]:
     applied = folder.load(APPLIED)
-    own = applied.settings.ports.values() if applied and master.running(folder) else ()
-    return check_ports(folder, {key: port for key, port in settings.ports.items() if port not in own})
+    own = applied.settings.ports.values() if applied and master.running(folder) else None
+    return check_ports(folder, settings.ports, own)
 
 
-def check_ports(folder: Folder, wanted: dict[str, int]) -> Iterator[Finding]:
-    """`wanted` are by the stack key that moves each."""
+def check_ports(folder: Folder, wanted: dict[str, int], own: Collection[int] | None) -> Iterator[Finding]:
+    """`wanted` are by the stack key that moves each. `own` are those that we listen on, if that is known."""
+    wanted = {key: port for key, port in wanted.items() if port not in (own or ())}
     if not wanted:
         return
     listening = ports.parse_listeners(text_of("/proc/net/tcp") + "\n" + text_of("/proc/net/tcp6"))
     holders = Holders(folder.path.name)
+    # A router whose folder was removed still has its ports.
+    may_be_own = own is None and bool(holders.own)
     for key, port in wanted.items():
-        # A container whose folder was removed still has the port.
-        holder = port in listening and ports.stranger(port, listening[port], holders, bool(holders.own))
+        holder = port in listening and ports.stranger(port, listening[port], holders, may_be_own)
         if holder:
             yield Finding("ports-free", f"port {port} is in use by {holder}. Stop that, or change {key}.")
     for clash in claims.clashes(claims.others(folder), Claim(ports=list(wanted.values()))):
