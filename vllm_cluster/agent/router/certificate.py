@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import ssl
 
 from ...contract.router import TlsFiles
+from ..metrics.certificate import end_of
 from ..report import Refusal
 
 
@@ -26,12 +28,10 @@ def read_pem(tls: TlsFiles | None) -> str:
     return pem
 
 
-def end(tls: TlsFiles | None) -> int | None:
-    """In seconds since 1970. The standard library has no public way to read a certificate's file."""
-    if tls is None:
-        return None
-    decoded = ssl._ssl._test_decode_cert(tls.cert_file)  # type: ignore[attr-defined]
-    return ssl.cert_time_to_seconds(decoded["notAfter"])
+def end(pem: str) -> int | None:
+    """That of the first certificate, which is the router's own."""
+    first = re.search(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", pem, re.S)
+    return end_of(first[0]) if first else None
 
 
 def _read(key: str, path: str) -> str:

@@ -30,9 +30,8 @@ def configure(
         known = {**(before.peers if before else {}), **peers}
         hosts = settings.shared.hosts if settings.shared else []
         peers = {name: known[name] for name in hosts if name in known}
-        applied = Applied(
-            settings, keys, certificate.read_pem(settings.tls), peers, certificate.end(settings.tls)
-        )
+        pem = certificate.read_pem(settings.tls)
+        applied = Applied(settings, keys, pem, peers, certificate.end(pem))
         # A new smg needs the old one's ports. Until it runs, the decode groups answer alone.
         containers.retire(folder, [one for one in containers.of_smg(folder) if one.name not in keep])
         converge(folder, applied)
