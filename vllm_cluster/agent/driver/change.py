@@ -12,6 +12,7 @@ from ...contract.status import PAUSE
 from .. import accelerators
 from ..host.folder import Folder
 from ..host.shell import as_root, run
+from ..metrics import scrapes
 from ..report import Refusal, progress
 from ..service import control
 from . import installers, obstacles, own_containers, packages, record, users
@@ -50,6 +51,11 @@ def hold_engines(folder: Folder, host: Host) -> None:
         if sibling.path.is_dir() and control.hold_of(sibling) != PAUSE:
             sibling.save(UNCHECKED, True)
             control.hold(sibling, "driver")
+    # The containers may stop at once, and the host reboots. Unannounced, that would raise alerts.
+    for held in (
+        one for one in (folder, *map(Folder, host.driver.siblings)) if "driver" in control.holds(one)
+    ):
+        scrapes.await_told(held, "driver")
 
 
 def install(folder: Folder, host: Host, parts: list[str]) -> None:

@@ -9,7 +9,7 @@ from typing import Callable, Iterable, Iterator
 
 from ...contract import metrics
 from ...contract.status import GROUP, GroupRecord, GroupStatus, Status
-from ..metrics import certificate, hardware, server, state
+from ..metrics import certificate, hardware, scrapes, server, state
 from ..metrics.reading import Reading
 from ..metrics.state import State
 from ..metrics.text import Sample, render
@@ -40,8 +40,12 @@ class Exporter:
                 threading.Thread(target=server.serve, args=arguments, daemon=True).start()
 
     def page(self) -> str | None:
-        is_current = time.monotonic() - self._told_at < _STALE_SECONDS
-        return render(self._samples(self._state)) if self._state and is_current else None
+        now = self._state
+        if now is None or time.monotonic() - self._told_at >= _STALE_SECONDS:
+            return None
+        text = render(self._samples(now))
+        scrapes.note(self._node.folder, now.holds)
+        return text
 
     def _address(self) -> server.Address:
         assert self._state
