@@ -31,7 +31,7 @@ from .first_up import refuse_faults
 from .group import Group
 from .inputs import Inputs, Secret, Secrets
 from .looking import Observer, observe_groups, raise_together
-from .monitoring import Monitoring
+from .monitoring import monitor
 from .monitoring_observation import MonitoringObservation, observe_monitoring
 from .observation import Observation, is_mocked
 from .rollout import Rollout
@@ -161,7 +161,7 @@ class Cluster(pulumi.ComponentResource):
     def _monitor(
         self, stack: StackPlan, seen: MonitoringObservation, running: StackRunning, after: Resources
     ) -> None:
-        self._monitoring = Monitoring(self._label, stack, seen, self._inputs.secrets, self, after)
+        self._monitoring = monitor(self._label, stack, seen, self._inputs.secrets, self, after)
         record = self._monitoring.is_applied.apply(
             lambda is_so: monitored_of(stack) if is_so else running.monitoring
         )

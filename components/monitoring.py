@@ -1,5 +1,7 @@
 """Prometheus, Alertmanager and Grafana. They change after the service, and their faults are only warnings."""
 
+from typing import NamedTuple
+
 import pulumi
 import pulumi_docker as docker
 from pulumi_command import local
@@ -8,7 +10,7 @@ from vllm_cluster.contract.container import CLUSTER_LABEL, DIGEST_LABEL, FOLDER_
 from vllm_cluster.contract.monitoring import PORT_LABEL, VerifyRequest
 from vllm_cluster.contract.router import PROGRAM_LABEL, container_name
 from vllm_cluster.contract.target import Target
-from vllm_cluster.plan import Place, StackPlan
+from vllm_cluster.plan import StackPlan
 from vllm_cluster.plan import monitoring as plan
 from vllm_cluster.plan.digest import digest
 from vllm_cluster.steps import monitoring_config as step
@@ -24,45 +26,59 @@ from .paused import keep_hosts
 from .removal import removal
 from .step import step_command
 
-_TOKEN = "vllm-cluster:index:Monitoring"
+_TOKEN, _PASSWORD = "vllm-cluster:index:Monitoring", "vllm-cluster:index:GrafanaPassword"
 
 
-class Monitoring(Component):
+class Outcome(NamedTuple):
     is_applied: pulumi.Output[bool]
     """Whether the host has the stack's settings."""
     password: pulumi.Output[str | None]
     """Grafana's. None until it has one."""
 
+
+def monitor(
+    name: str,
+    stack: StackPlan,
+    seen: MonitoringObservation,
+    secrets: Secrets,
+    cluster: pulumi.Resource,
+    after: Resources,
+) -> Outcome:
+    """`name` is the cluster's. A host that does not answer keeps its resources, so that none dials it."""
+    keep_hosts(seen.state, seen.absent, cluster)
+    label = label_of(name, stack) if stack.monitoring else ""
+    said: pulumi.Output[str] = pulumi.Output.from_input("")
+    if label and label not in seen.absent:
+        said = Monitoring(name, stack, seen, secrets, cluster, after).said
+    # In a component of its own, since those of a kept host have their outputs written again in clear.
+    kept = seen.state.component(_PASSWORD, name).get("password")
+    password = kept if kept and seen.is_preview else said.apply(lambda text: _password_in(text) or kept)
+    is_applied = pulumi.Output.unsecret(said.apply(lambda text: step.READY in text))
+    outcome = Outcome(is_applied, pulumi.Output.secret(password))
+    Component(_PASSWORD, name, cluster, []).register_outputs({"password": outcome.password})
+    return outcome
+
+
+class Monitoring(Component):
     def __init__(
         self,
         name: str,
         stack: StackPlan,
         seen: MonitoringObservation,
         secrets: Secrets,
-        parent: pulumi.Resource,
+        cluster: pulumi.Resource,
         after: Resources,
     ) -> None:
-        """`name` is the cluster's. A host that does not answer keeps its resources, so none dials it."""
-        super().__init__(_TOKEN, name, parent, [])
+        assert stack.monitoring
+        self._label, self._place = label_of(name, stack), stack.monitoring
         self._stack, self._seen = stack, seen
-        keep_hosts(seen.state, seen.absent, self)
-        said: pulumi.Output[str] = pulumi.Output.from_input("")
-        if stack.monitoring and (label := label_of(name, stack)) not in seen.absent:
-            options = plan.command_options(pulumi.get_stack(), name)
-            said = self._deploy(label, stack.monitoring, options, secrets, after)
-        kept = seen.state.component(_TOKEN, name).get("password")
-        password = kept if kept and seen.is_preview else said.apply(lambda text: _password_in(text) or kept)
-        self.password = pulumi.Output.secret(password)
-        self.is_applied = pulumi.Output.unsecret(said.apply(lambda text: step.READY in text))
-        self.register_outputs({"password": self.password})
+        super().__init__(_TOKEN, self._label, cluster, [self._reach_host(cluster), *after])
+        self.said = self._deploy(plan.command_options(pulumi.get_stack(), name), secrets)
+        self.register_outputs({})
 
-    def _deploy(
-        self, label: str, place: Place, options: list[str], secrets: Secrets, after: Resources
-    ) -> pulumi.Output[str]:
+    def _deploy(self, options: list[str], secrets: Secrets) -> pulumi.Output[str]:
         """Returns what the step that configures it printed."""
-        self._label, self._place = label, place
-        cleaner = self._reach_host()
-        self._services = Component("vllm-cluster:index:MonitoringServices", label, self, [cleaner, *after])
+        label = self._label
         numbered = [(one, self._number_of(one)) for one in plan.programs(self._stack)]
         names = [container_name(self._stack.monitoring_cluster, one.name, at) for one, at in numbered]
         request = plan.config_request(self._stack, options, names)
@@ -73,7 +89,7 @@ class Monitoring(Component):
             step.SMTP_SECRET: secrets.smtp_password,
             TOKEN: secrets.registry_token if logs_in else None,
         }
-        hidden = self._services.child(pulumi.ResourceOptions(additional_secret_outputs=["stdout"]))
+        hidden = self.child(pulumi.ResourceOptions(additional_secret_outputs=["stdout"]))
         drift = self._seen.drift.reason()
         configured = step_command(label, "monitoring_config", request, self._seen, hidden, drift, None, given)
         said = configured.stdout.apply(lambda text: text or "")
@@ -81,7 +97,7 @@ class Monitoring(Component):
         def run() -> None:
             made = [self._container(*both, configured) for both in numbered]
             follows = pulumi.Output.all(said, *(one.id for one in made)).apply(digest)
-            last = self._services.child(pulumi.ResourceOptions(depends_on=made))
+            last = self.child(pulumi.ResourceOptions(depends_on=made))
             verify = VerifyRequest(request.hosts)
             step_command(label, "monitoring_verify", verify, self._seen, last, None, follows)
 
@@ -90,13 +106,15 @@ class Monitoring(Component):
         else:
             # Without its image or its folder a container would fail, and the whole `up` with it.
             said.apply(lambda text: run() if step.READY in text else None)
-        self._services.register_outputs({})
         return said
 
-    def _reach_host(self) -> local.Command:
-        """Not the groups' Host, whose Command for the folder could fail. The step makes the folder."""
+    def _reach_host(self, cluster: pulumi.Resource) -> local.Command:
+        """Not the groups' Host, whose Command for the folder could fail. The step makes the folder.
+
+        It stands beside theirs, so that `destroy` cleans it no sooner than them.
+        """
         place, seen = self._place, self._seen
-        host = Component(HOST, self._label, self, [])
+        host = Component(HOST, self._label, cluster, [])
         cleaner = removal(f"{self._label}-removal", self._stack.monitoring_cluster, place, seen, host.child())
         self._docker = docker.Provider(
             self._label,
@@ -145,7 +163,7 @@ class Monitoring(Component):
             ],
             network_mode="host",
             restart="unless-stopped",
-            opts=self._services.child(options),
+            opts=self.child(options),
         )
 
 
