@@ -80,7 +80,7 @@ def test_a_prefill_group_cannot_answer_alone(fires):
     fires(History(config=split).stop_serving("head"), "ReplicaLost head")
 
 
-@pytest.mark.parametrize("why", ["", " Its last failure: out-of-memory on worker2."])
+@pytest.mark.parametrize("why", ["", " Its last failure on worker2 looks like out-of-memory."])
 def test_a_group_that_gave_up(fires, why):
     history = History().stop_serving("head").set(NODE, "head", metrics.GROUP_PHASE, 1, 5, phase="down")
     if why:
@@ -285,6 +285,12 @@ def test_a_group_that_a_router_cannot_reach(fires):
 
     summary = "The router on head cannot reach the group second, which serves."
     fires(history, "GroupUnreachable head", summary=summary)
+
+
+def test_a_router_without_its_smg(fires):
+    history = History().set("router", "head", "haproxy_server_status", 1, 5, server="to:smg", state="DOWN")
+
+    fires(history, "SmgDown head")
 
 
 def test_alerts_that_do_not_get_out(fires):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ..agent.router.render_split import SMG_SERVER
 from ..contract import metrics
 from ..contract.monitoring import ALERTMANAGER, ENGINE, ROUTER, STACK_LABEL, SUPERVISOR, Watch
 from .queries import CHANGING, GROUP_UP, STOPPED, of_any_version
@@ -91,7 +92,7 @@ class _Rules:
         )
         gave_up = f"({self._of(metrics.GROUP_PHASE, phase='down')} == 1 {self._unplanned})"
         where = "{{ with $labels.member }} on {{ . }}{{ end }}"
-        why = "{{ with $labels.cause }} Its last failure: {{ . }}" + where + ".{{ end }}"
+        why = "{{ with $labels.cause }} Its last failure" + where + " looks like {{ . }}.{{ end }}"
         yield _Alert(
             "GroupGaveUp",
             "critical",
@@ -221,6 +222,14 @@ class _Rules:
             f"and on (group) {self._serves} {self._unplanned}",
             f"The router on {_HOST} cannot reach the group {_GROUP}, which serves.",
             f"Open the group's port to {_HOST}, and run {self._run('status')}.",
+        )
+        yield _Alert(
+            "SmgDown",
+            "warning",
+            f"max by ({STACK_LABEL}, host) "
+            f"({self._of('haproxy_server_status', server=SMG_SERVER, state='DOWN')}) == 1",
+            f"smg on {_HOST} does not answer, so the decode groups also read the prompts.",
+            f"Run {self._run('logs --group router')}, and then `pulumi up`.",
         )
 
     def of_itself(self) -> Iterator[_Alert]:
