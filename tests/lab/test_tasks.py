@@ -53,7 +53,7 @@ def test_a_running_model_becomes_an_embedder_in_the_same_containers(cluster):
     assert list(map(cluster.container_id, cluster.lab.hosts)) == containers
     for command in (["chat", "Hello"], ["bench"]):
         done = cluster.cli(*command)
-        assert done.returncode == 1 and "/v1/embeddings" in output_of(done), output_of(done)
+        assert done.returncode == 2 and "task is embed" in output_of(done), output_of(done)
 
 
 def test_an_adapter_is_copied_mounted_served_and_watched(cluster):
