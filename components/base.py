@@ -8,6 +8,9 @@ import pulumi
 from vllm_cluster.remote import HostError
 from vllm_cluster.spec import SpecError
 
+HOST = "vllm-cluster:index:Host"
+"""The type token by which the state shows which hosts a cluster has."""
+
 Resources = Sequence[pulumi.Resource]
 
 

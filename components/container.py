@@ -5,7 +5,7 @@ the end of an `up` that succeeds, so it is there to go back to. A replacement wo
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pulumi
@@ -13,7 +13,7 @@ import pulumi_docker as docker
 
 from vllm_cluster.agent.host.docker import cdi_name
 from vllm_cluster.agent.service.containers import STOP_SECONDS
-from vllm_cluster.contract.container import DIGEST_LABEL
+from vllm_cluster.contract.container import DIGEST_LABEL, Mount
 from vllm_cluster.contract.container import Container as PlannedContainer
 from vllm_cluster.plan.types import Node, Plan
 from vllm_cluster.platforms import platform_for
@@ -69,6 +69,17 @@ def kept_number(host: Host[Node], seen: Observation) -> int | None:
     return max(fitting, default=None)
 
 
+def label_args(labels: Mapping[str, str]) -> list[docker.ContainerLabelArgs]:
+    return [docker.ContainerLabelArgs(label=label, value=value) for label, value in labels.items()]
+
+
+def mount_args(mounts: Iterable[Mount]) -> list[docker.ContainerMountArgs]:
+    return [
+        docker.ContainerMountArgs(type="bind", source=one.source, target=one.target, read_only=one.read_only)
+        for one in mounts
+    ]
+
+
 def _arguments(planned: PlannedContainer) -> docker.ContainerArgs:
     return docker.ContainerArgs(
         name=planned.name,
@@ -77,15 +88,8 @@ def _arguments(planned: PlannedContainer) -> docker.ContainerArgs:
         command=planned.command,
         user="0",
         envs=[f"{name}={value}" for name, value in planned.env.items()],
-        labels=[
-            docker.ContainerLabelArgs(label=label, value=value) for label, value in planned.labels.items()
-        ],
-        mounts=[
-            docker.ContainerMountArgs(
-                type="bind", source=mount.source, target=mount.target, read_only=mount.read_only
-            )
-            for mount in planned.mounts
-        ],
+        labels=label_args(planned.labels),
+        mounts=mount_args(planned.mounts),
         devices=[
             docker.ContainerDeviceArgs(host_path=path, container_path=path, permissions="rwm")
             for path in planned.devices

@@ -14,7 +14,7 @@ from vllm_cluster.remote import ownership
 from vllm_cluster.remote.identity import Identity
 from vllm_cluster.remote.quoting import for_any_shell
 
-from .base import Component, Resources
+from .base import HOST, Component, Resources
 from .commands import ANYONES, Inputs, operators_own, update_text, will_run, with_texts
 from .observation import Observation
 from .removal import removal
@@ -35,7 +35,7 @@ class Host(Component, Generic[_Place]):
     ) -> None:
         self.node, self.state, self._seen = node, seen.state, seen
         self.label = f"{group}-{node.identity}"
-        super().__init__("vllm-cluster:index:Host", self.label, parent, after)
+        super().__init__(HOST, self.label, parent, after)
         # First, so that it is deleted last, and also cleans after an `up` that failed early.
         cleaner = removal(f"{self.label}-removal", cluster, node, seen, self.child())
         self.folder = self._folder(cleaner)

@@ -16,11 +16,12 @@ from vllm_cluster.plan.digest import digest
 from vllm_cluster.steps import monitoring_config as step
 from vllm_cluster.steps.images import TOKEN
 
-from .base import Component, Resources
+from .base import HOST, Component, Resources
 from .commands import as_json
+from .container import label_args, mount_args
 from .container_numbers import choose_number
 from .inputs import Secrets
-from .monitoring_observation import HOST, MonitoringObservation, label_of
+from .monitoring_observation import MonitoringObservation, label_of
 from .observation import is_mocked
 from .paused import keep_hosts
 from .removal import removal
@@ -154,13 +155,8 @@ class Monitoring(Component):
             image=program.image,
             command=program.arguments or None,
             envs=[f"{name}={value}" for name, value in program.env.items()] or None,
-            labels=[docker.ContainerLabelArgs(label=label, value=value) for label, value in labels.items()],
-            mounts=[
-                docker.ContainerMountArgs(
-                    type="bind", source=mount.source, target=mount.target, read_only=mount.read_only
-                )
-                for mount in program.mounts(self._place)
-            ],
+            labels=label_args(labels),
+            mounts=mount_args(program.mounts(self._place)),
             network_mode="host",
             restart="unless-stopped",
             opts=self.child(options),

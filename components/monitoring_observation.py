@@ -19,11 +19,11 @@ from vllm_cluster.plan.stack import MONITORING, with_group
 from vllm_cluster.remote import Fleet, Session, ssh
 from vllm_cluster.steps.monitoring_config import READY
 
+from .base import HOST
 from .observation import Observation, _was_strict, is_mocked
 from .paused import hosts_in_state
 from .state import State
 
-HOST = "vllm-cluster:index:Host"
 _LOGIN_SECONDS = 8
 _OBSERVE_SECONDS = 30
 

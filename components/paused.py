@@ -9,11 +9,10 @@ import pulumi
 import pulumi_docker as docker
 from pulumi_command import local, remote
 
-from .base import Component, Resources
+from .base import HOST, Component, Resources
 from .state import State
 
 _PROVIDER = "pulumi:providers:docker"
-_HOST = "vllm-cluster:index:Host"
 
 
 def keep_hosts(state: State, labels: Collection[str], parent: pulumi.Resource) -> list[pulumi.Resource]:
@@ -49,7 +48,7 @@ def keep_command(state: State, name: str, parent: pulumi.Resource, after: Resour
 def hosts_in_state(state: State, cluster: str) -> list[str]:
     """The labels of the hosts that have this cluster's folder."""
     found = (name for name, folder in state.folders().items() if folder.endswith(f"/{cluster}"))
-    return [label for label in found if _HOST in state.tokens_of(label)]
+    return [label for label in found if HOST in state.tokens_of(label)]
 
 
 def _component(state: State, token: str, name: str, parent: pulumi.Resource) -> Component:

@@ -10,6 +10,7 @@ from vllm_cluster.plan.digest import digest
 from vllm_cluster.plan.router import Program
 
 from .base import Component, Resources
+from .container import label_args, mount_args
 from .container_numbers import choose_number
 from .host import Host
 from .router_observation import RouterObservation
@@ -46,13 +47,8 @@ class RouterContainer:
             entrypoints=["sh", "-c"],
             command=[program.script, str(self._number)],
             user="0",
-            labels=[docker.ContainerLabelArgs(label=label, value=value) for label, value in labels.items()],
-            mounts=[
-                docker.ContainerMountArgs(
-                    type="bind", source=mount.source, target=mount.target, read_only=mount.read_only
-                )
-                for mount in program.mounts(host.node)
-            ],
+            labels=label_args(labels),
+            mounts=mount_args(program.mounts(host.node)),
             network_mode="host",
             capabilities=docker.ContainerCapabilitiesArgs(adds=list(program.capabilities))
             if program.capabilities

@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Dict
 
+from .addresses import bracketed
 from .codec import unless_used
 from .container import AGENT_MOUNT
 
@@ -109,7 +110,7 @@ class Launch:
         """Where a head listens. `hostname` is how its host is reached."""
         flags = self.flags or {}
         host = hostname if flags["host"] in ("0.0.0.0", "::") else flags["host"]
-        host = f"[{host}]" if ":" in host else host
+        host = bracketed(host)
         return f"{'https' if 'ssl-certfile' in flags else 'http'}://{host}:{flags['port']}"
 
 

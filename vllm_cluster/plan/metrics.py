@@ -1,6 +1,7 @@
 """Where the supervisors of a group serve their metrics."""
 
 from ..contract import metrics
+from ..contract.addresses import bracketed
 from .stack import StackPlan
 from .types import Node, Plan
 
@@ -13,7 +14,7 @@ def target_of(plan: Plan, node: Node) -> str:
     """ADDRESS:PORT, for Prometheus. A supervisor that listens on every address has the cluster's too."""
     address = metrics.address_of(node.launch)
     address = node.cluster_address if address in (metrics.EVERY_ADDRESS, "::") else address
-    return f"{f'[{address}]' if ':' in address else address}:{port_of(plan, node)}"
+    return f"{bracketed(address)}:{port_of(plan, node)}"
 
 
 def clashes(stack: StackPlan) -> list[str]:

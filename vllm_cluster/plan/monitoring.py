@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ..contract.addresses import bracketed
 from ..contract.container import Mount
 from ..contract.monitoring import (
     ALERTMANAGER,
@@ -133,7 +134,7 @@ def _of_group(plan: Plan) -> Iterator[Scraped]:
     for node in plan.nodes:
         yield Scraped(SUPERVISOR, metrics.target_of(plan, node), labels | {"host": node.name})
     route = route_of(plan)
-    address = f"[{route.address}]" if ":" in route.address else route.address
+    address = bracketed(route.address)
     yield Scraped(ENGINE, f"{address}:{route.port}", labels | {"host": plan.head.name}, route.tls)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..contract.addresses import bracketed
 from ..contract.container import Container
 from ..contract.launch import Launch
 from ..contract.service import Claim, ContainerIdentity
@@ -103,7 +104,7 @@ class Plan:
     def origin(self) -> str:
         serve = self.spec.serve
         host = self.head.login.hostname if serve.host in ("0.0.0.0", "::") else serve.host
-        host = f"[{host}]" if ":" in host else host
+        host = bracketed(host)
         return f"{'https' if serve.tls else 'http'}://{host}:{serve.port}"
 
     @property

@@ -1,16 +1,16 @@
 """Succeeds only once KV has moved from each prefill group to each decode group, through every router."""
 
-from ..agent.router import control, kv_probe
+from ..agent.router import kv_probe
 from ..contract.split import KvProbeRequest, Pair
 from ..contract.target import Target
 from ..remote import HostError, Session, connect
 from .output import progress, warn
+from .rolling import not_up_at
 
 
 def run(request: KvProbeRequest) -> None:
     with connect(request.hosts, progress) as fleet:
-        seen = filter(None, fleet.call(control.read).values())
-        down = {name for status in seen for name, group in status.groups.items() if group.state != "up"}
+        down = not_up_at(fleet)
         for pair in request.pairs:
             for group in sorted(down & {pair.prefill, pair.decode}):
                 warn(f"KV was not sent from {pair.prefill} to {pair.decode}, as {group} does not serve now.")

@@ -72,7 +72,7 @@ def _await_replica(stop: Stop, routers: Fleet[Target], say: Say) -> None:
         own, *others = fleet
         while _phase(own) == "serving":
             phases = {host.name: _phase(host) for host in others}
-            unwatched = _not_up_at(routers) if "serving" in phases.values() else set()
+            unwatched = not_up_at(routers) if "serving" in phases.values() else set()
             phases |= {name: "not reached by a router" for name in unwatched if phases.get(name) == "serving"}
             if "serving" in phases.values() or set(phases.values()) == {"stopped"}:
                 return
@@ -97,7 +97,7 @@ def _phase(head: Session[Target]) -> str:
     return "unreachable"
 
 
-def _not_up_at(routers: Fleet[Target]) -> set[str]:
+def not_up_at(routers: Fleet[Target]) -> set[str]:
     """The groups that a router knows, and sends no request to."""
     seen = filter(None, routers.call(router.read).values())
     return {name for status in seen for name, group in status.groups.items() if group.state != "up"}

@@ -10,6 +10,7 @@ import socket
 import ssl
 from typing import Any, Dict, Iterable, Iterator
 
+from ...contract.addresses import bracketed
 from ...contract.launch import Flags, Model
 from . import pooling
 from .middleware.vllm_cluster_guard import PROBE_HEADER
@@ -60,7 +61,7 @@ class Api:
     @property
     def origin(self) -> str:
         host, port = self._address
-        return f"{'https' if self._tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+        return f"{'https' if self._tls else 'http'}://{bracketed(host)}:{port}"
 
     def name_of(self, rank: int) -> str:
         """For a message about a request to this rank, which must not send anyone to the wrong host."""

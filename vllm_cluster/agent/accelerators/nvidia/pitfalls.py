@@ -11,7 +11,7 @@ from ....contract.checks import Host, RoceLink
 from ....contract.findings import Finding
 from ...host.text import text_of
 from ...versions import older
-from . import images, nvidia_smi, roce
+from . import images, nvidia_smi, rdma, roce
 
 TOOLKIT_CONFIG = "/etc/nvidia-container-runtime/config.toml"
 CROSS_NIC = "NCCL_CROSS_NIC"
@@ -40,8 +40,7 @@ def check_engine(env: Mapping[str, str], cards: list[int], spans_hosts: bool) ->
 
 def adapters_in(env: Mapping[str, str]) -> list[str]:
     """Those that NCCL is held to. A pattern or an exclusion names none."""
-    named = env.get(roce.VARIABLE, "")
-    return [name.partition(":")[0] for name in named[1:].split(",")] if named.startswith("=") else []
+    return [name.partition(":")[0] for name in rdma.named_in(env.get(roce.VARIABLE, ""))]
 
 
 def check_forward_compatibility(env: Mapping[str, str], cards: Cards) -> Iterator[Finding]:
