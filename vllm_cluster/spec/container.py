@@ -32,7 +32,7 @@ class Mount(Section):
 
 class Container(Section):
     image: ImageName
-    """The image, by name or id. A host that lacks it gets it from a peer, `archive` or the registry."""
+    """The image, by name or id. A host that lacks it gets it from another host, `archive` or the registry."""
     archive: AbsolutePath | None = None
     """A `docker save` file that holds the image, on any one host."""
     mirror: Word | None = None
@@ -48,7 +48,7 @@ class Container(Section):
     shm_size: Mebibytes | None = None
     """The size of a private `/dev/shm`, such as `100g`. Default with `ipc: private`: 16 GiB."""
     ulimits: dict[Ulimit, Annotated[int, Field(ge=-1)]] = {}
-    """Limits over the defaults (unlimited `memlock`, a 64 MiB `stack`). -1 is unlimited."""
+    """Limits by name, where -1 is unlimited. Default: unlimited `memlock` and a 64 MiB `stack`."""
     privileged: bool = False
     """Run privileged. The container then sees every card, whatever `devices` says."""
     cdi: bool = False
@@ -57,4 +57,5 @@ class Container(Section):
     """Run a small second container, with the Docker socket and no network, that starts the first when
     devices or mounts appear late in a boot."""
     take_over: Annotated[list[Word], OneOrMany] = []
-    """Containers of a manual run that `up` may stop. They are put back if the new service fails."""
+    """Containers that you started by hand, and that `up` may stop.
+    They are put back if the new service fails."""

@@ -46,7 +46,7 @@ class GroupHost(Section):
     model_path: AbsolutePath | None = None
     """Where this host keeps this group's weights."""
     env: Environment = {}
-    """Variables for this group's engine there, over the host's own `env`."""
+    """Environment variables for this group on that host. They override the host's own `env`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -60,13 +60,13 @@ class Group(Section):
     ]
     """The group's hosts. The first is its head."""
     container: Document = {}
-    """A merge patch over the top-level `container`."""
+    """Keys that override those of the top-level `container`."""
     serve: Document = {}
-    """A merge patch over the top-level `serve`."""
+    """Keys that override those of the top-level `serve`."""
     model: Model | None = None
     """A model of its own, with the keys of `model`. The group then inherits neither `model` nor `serve`."""
     role: Role | None = None
-    """Its half of a model that is split into prefill and decode."""
+    """Makes the group only read prompts, or only write answers. See [Groups](groups.md)."""
     paused: bool = False
     """Take the group out of the routers, and stop it. Its hosts may then be down."""
 

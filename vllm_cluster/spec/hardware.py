@@ -34,7 +34,7 @@ class Driver(Section):
     packages: Packages = Packages()
     """Ascend installers. NVIDIA drivers come from the host's apt or dnf repositories."""
     allow: Annotated[list[Literal["install", "downgrade", "reboot"]], OneOrMany] = []
-    """Your consent to `install` (which covers upgrades), `downgrade` and `reboot`."""
+    """What `up` may do on a host with another driver, or none. `install` covers upgrades."""
 
 
 class Docker(Section):
@@ -45,7 +45,7 @@ class Docker(Section):
 
 class Fabric(Section):
     tls: bool | None = None
-    """Ascend on several hosts: set the TLS switch of the stack's cards to this. Ignored on one host.
-    Default: make them follow the head's first card."""
+    """Ascend on several hosts: whether the cards encrypt their traffic. All cards must agree.
+    Default: set them all like the head's first card."""
     rdma: bool = True
     """NVIDIA on several hosts: use InfiniBand or RoCE. Set it to false to use TCP."""

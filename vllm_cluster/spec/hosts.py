@@ -42,7 +42,7 @@ class Host(Section):
     cluster_address: Ipv4 | None = None
     """The IPv4 address for traffic between hosts. Default: `address`."""
     interface: Interface | None = None
-    """The NIC for traffic between hosts. Default: the one that holds the cluster address."""
+    """The NIC for traffic between hosts. Default: the one that has `clusterAddress`."""
     adapters: Annotated[list[Word], OneOrMany] | None = None
     """RDMA adapters for `NCCL_IB_HCA`. Default: the active ones."""
     devices: DeviceIds | None = None
@@ -50,6 +50,6 @@ class Host(Section):
     model_path: AbsolutePath | None = None
     """Where this host keeps the weights, if not at `model.path`."""
     env: Environment = {}
-    """Variables for this host's engine, over `serve.env`."""
+    """Environment variables for vLLM on this host. They override `serve.env`."""
     ssh: Ssh = Ssh()
-    """SSH settings for this host, over the top-level `ssh`."""
+    """SSH settings for this host. They override the top-level `ssh`."""

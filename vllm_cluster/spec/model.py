@@ -40,17 +40,18 @@ class Model(Section):
     name: Text | None = None
     """The name that clients ask for. Default: the folder's name."""
     task: Literal["generate", "embed", "rerank"] = "generate"
-    """What the model does, and so the route on which it is probed."""
+    """What the model does. This decides which kind of request tests it."""
     source: Source | None = None
     """Where to download the weights when no host has them."""
     from_host: Text | None = None
-    """The host whose copy is right when hosts differ."""
+    """The host whose copy is right when hosts differ. It also does any download."""
     overwrite: bool = False
-    """Your consent to replace files that are damaged or differ from the source's."""
+    """Your consent to replace files that are damaged, or that differ from those on `fromHost`."""
     encrypt: bool = False
     """Encrypt copies between hosts with TLS: those of the weights, and those of the image too."""
     patches: dict[JsonFileName, Annotated[dict[str, Any], AfterValidator(plain_json)]] = {}
-    """JSON merge patches by file name. The engine sees patched copies; your files stay as they are."""
+    """[Values to change](weights.md#your-files) in the model's JSON files, by file name.
+    vLLM sees changed copies, and your files stay as they are."""
     adapters: dict[AdapterName, Adapter] = {}
     """[LoRA adapters](weights.md#lora-adapters), by the name that clients ask for."""
 

@@ -28,21 +28,22 @@ class Router(Section):
     hostname: Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "Write a DNS name alone.")] | None = None
     """The name in the outputs' URL, such as a certificate's. Default: `address`, or the first host's."""
     address: Ipv4 | None = None
-    """A spare address in the routers' subnet. keepalived keeps it on a host whose router works."""
+    """An unused IP address in the routers' subnet. keepalived moves it to a host whose router works."""
     interface: Interface | None = None
     """The NIC for `address`. Default: the one in its subnet."""
     tls: RouterTls | None = None
     """Serve HTTPS."""
     balance: Literal["least-connections", "conversation"] = "least-connections"
-    """How a replica is chosen. `conversation` keeps a chat on one replica, for its prefix cache."""
+    """How the router chooses among groups with the same model.
+    `conversation` keeps a chat on one group, for its prefix cache."""
     image: ImageName = "haproxy:3.4.0"
     """HAProxy's image. It reaches the hosts as `container.image` does."""
     keepalived_image: ImageName = "osixia/keepalived:2.0.20"
     """keepalived's image, for `address`."""
     smg_image: ImageName = "lightseekorg/smg:1.13.0"
-    """smg's image, for prefill and decode."""
+    """The image of smg, the gateway that takes a request from a prefill group to a decode group."""
     smg_port: Port = 7400
-    """The first of five ports on loopback for each model that is split into prefill and decode."""
+    """smg's first port. It takes five on loopback for each model with prefill and decode groups."""
     archive: AbsolutePath | None = None
     """A `docker save` file that holds these images, on any one of the routers' hosts."""
 

@@ -15,9 +15,10 @@ class Parallel(Section):
     pipeline: Count = 1
     """Pipeline-parallel size."""
     data: Count = 1
-    """Data-parallel size: how many copies of the model share the requests. Each is called a rank."""
+    """Data-parallel size: how many copies of the model share the requests."""
     backend: Literal["ray", "mp"] | None = None
-    """What joins a rank that spans hosts. Default: `mp`, or `ray` if `data` is 1
+    """How vLLM runs one copy of the model across hosts: with Ray, or with its own multiprocessing (`mp`).
+    Default: `mp`, or `ray` if `data` is 1
     and the image is `vllm-openai` or `vllm-ascend` with a tag before 0.11.1."""
 
     @property
@@ -44,13 +45,14 @@ class Timeouts(Section):
     start: Count = 3600
     """Seconds that a start may take in all."""
     stall: Count = 600
-    """Seconds that a start may go without progress."""
+    """Seconds that a start may go without a new log line or disk work."""
     hang: Count = 600
-    """Seconds that a rank may leave a probe unanswered while it does no other work."""
+    """Seconds that a copy of the model may leave a test request unanswered while it does no other work.
+    The engine is then restarted."""
     probe: Count = 30
-    """Seconds between one-token probes of each data-parallel rank."""
+    """Seconds between the one-token test requests that each copy of the model gets."""
     join: Count = 120
-    """Seconds that a new revision waits for an absent or unfit host."""
+    """Seconds that a change waits for a host that is absent or fails its checks."""
     drain: Annotated[int, Field(ge=0, le=600)] = 30
     """Seconds that a planned stop waits for running requests, at most 600."""
 
@@ -64,24 +66,24 @@ class Tls(Section):
 
 class Serve(Section):
     port: Port = 8000
-    """The endpoint's port on the head."""
+    """The API's port on the head."""
     host: Word = "0.0.0.0"
-    """The address that the endpoint listens on."""
+    """The address that the API listens on."""
     parallel: Parallel = Parallel()
     """The parallel sizes. Their product is the number of cards across all hosts."""
     args: Annotated[Flags, BeforeValidator(normalise_flags)] = {}
-    """Any `vllm serve` flag. `true` is a switch and `false` its `--no-` form.
-    A map becomes JSON, and a list several values."""
+    """Any `vllm serve` flag. `NAME: true` gives `--NAME`, and `NAME: false` gives `--no-NAME`.
+    A map becomes JSON, and a list becomes several values."""
     env: Environment = {}
-    """Variables for every host's engine."""
+    """Environment variables for vLLM, on every host."""
     tls: Tls | None = None
     """Serve HTTPS."""
     ports: Ports = Ports()
     """Ports between hosts. Two multi-host stacks with the same head need different ones."""
     metrics_port: Port | None = None
-    """Where each host's supervisor serves its metrics. Default: one from 28000 to 28999 that
-    follows from the names of the stack and the group."""
+    """Where each host's supervisor serves its [metrics](metrics.md). Default: one from 28000 to 28999,
+    worked out from the names of the stack and the group."""
     timeouts: Timeouts = Timeouts()
     """Deadlines, in seconds."""
     restart_budget: Count = 5
-    """Failed starts in a row after which the group stays down."""
+    """After this many failed starts in a row, the hosts stop trying."""

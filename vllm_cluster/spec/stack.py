@@ -40,7 +40,7 @@ SECRET_KEYS = {
 
 class Checks(Section):
     waive: Annotated[list[str], OneOrMany] = []
-    """Ids of checks that should not stop `up`, each as `ID` or `HOST:ID`."""
+    """Checks that should not stop `up`. Write the id from the check's message, as `ID` or `HOST:ID`."""
 
 
 class ClusterSpec(Section):
@@ -55,13 +55,13 @@ class ClusterSpec(Section):
     docker: Docker = Docker()
     """What `up` may do for [a host without Docker](servers.md#installing-docker)."""
     fabric: Fabric = Fabric()
-    """The network between cards."""
+    """The network between the cards of different hosts."""
     container: Container
     """The image and the container's options."""
     model: Model
-    """The weights. It may be left out if every group has its own."""
+    """The model's files and name. It may be left out if every group has its own."""
     serve: Serve = Serve()
-    """The engine."""
+    """How vLLM runs: its port, parallel sizes, flags and variables."""
     groups: Annotated[dict[GroupName, Group], Field(max_length=MAX_GROUPS)] = {}
     """[Several engines](groups.md), by name. Default: one, named `cluster`, on all hosts."""
     router: Router | None = None
@@ -71,12 +71,12 @@ class ClusterSpec(Section):
     proxy: Proxy | None = None
     """An HTTP proxy for [downloads](weights.md#through-a-proxy). The engine does not use it."""
     checks: Checks = Checks()
-    """The checks that run before anything changes."""
+    """The [checks](checks.md) that run before anything changes."""
     observe: bool = True
-    """Look at the hosts for drift. Set it to false where `preview` cannot reach them.
-    `up` then repairs no drift either, so that it does only what its preview showed."""
+    """Look for changes that were made on the hosts by other means, so that `up` can repair them.
+    Set it to false where `pulumi preview` cannot reach the hosts. `up` then makes no such repairs either."""
     state_dir: AbsolutePath | None = None
-    """Where hosts keep the agent's folder.
+    """Where each host keeps this program's own files, such as logs.
     Default: `/var/lib/vllm-cluster` for root, else `/home/USER/.vllm-cluster`."""
     _pairing: Pairing | None = PrivateAttr(None)
 
