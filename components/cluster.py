@@ -30,13 +30,13 @@ from .earlier_groups import refuse_held_cards
 from .first_up import refuse_faults
 from .group import Group
 from .inputs import Inputs, Secret, Secrets
-from .looking import Observer, observe_groups, raise_together
+from .looking import Observer, look_at_hosts, raise_together
 from .monitoring import monitor
-from .monitoring_observation import MonitoringObservation, observe_monitoring
+from .monitoring_observation import MonitoringObservation
 from .observation import Observation, is_mocked
 from .rollout import Rollout
 from .router import Router
-from .router_observation import RouterObservation, observe_routers
+from .router_observation import RouterObservation
 
 _Looked = tuple[StackPlan, dict[str, Observation], RouterObservation, MonitoringObservation]
 """The plan, and what was seen of each group, of the routers and of monitoring."""
@@ -113,15 +113,13 @@ class Cluster(pulumi.ComponentResource):
         with plain_errors():
             logins = {} if is_mocked() else logins_for(self._label, spec, asked)
             stack = build_stack(spec, identifier, logins, api_key=self._inputs.secrets.api_key is not None)
-            seen = observe_groups(self._label, stack, unknown, self._observer)
-            state = seen[stack.groups[0].group].state
-            refuse_held_cards(self._label, stack, state)
+            seen, routers, monitoring = look_at_hosts(self._label, stack, unknown, self._observer)
+            refuse_held_cards(self._label, stack, seen[stack.groups[0].group].state)
             # What the cluster waits for may yet bring the model or the package that is missing.
             if self._comes_first:
                 refuse_faults(stack, seen)
             raise_together([one.refusal for one in seen.values() if one.refusal])
-            routers = observe_routers(stack, unknown, state)
-            return stack, seen, routers, observe_monitoring(self._label, stack, unknown, state)
+            return stack, seen, routers.result().finish(), monitoring.result()
 
     def _deploy(
         self,
@@ -134,8 +132,7 @@ class Cluster(pulumi.ComponentResource):
         name, inputs, docker = self._label, self._inputs, DockerSetup(stack, seen, routers)
         self._warn(stack, [*seen.values(), routers, monitoring])
         running = deployed.what_runs(name, stack, seen, routers.drift, monitoring.drift)
-        beside = {stack.monitoring.name: monitoring.docker} if stack.monitoring and monitoring.docker else {}
-        running = replace(running, docker=docker.actions | beside)
+        running = replace(running, docker=docker.actions | monitoring.docker)
         wanted = print_review(name, running, stack, seen, inputs, self)
 
         rollout = Rollout(name, stack, seen, inputs.secrets, self)

@@ -19,9 +19,9 @@ from vllm_cluster.steps.images import TOKEN
 from .base import HOST, Component, Resources
 from .commands import as_json
 from .container import label_args, mount_args
-from .container_numbers import choose_number
 from .inputs import Secrets
 from .monitoring_observation import MonitoringObservation, label_of
+from .numbered_containers import choose_number
 from .observation import is_mocked
 from .paused import keep_hosts
 from .removal import removal

@@ -20,11 +20,12 @@ from vllm_cluster.remote import Fleet, Session, ssh
 from vllm_cluster.steps.monitoring_config import READY
 
 from .base import HOST
-from .observation import Observation, _was_strict, is_mocked
+from .numbered_containers import first_fault, first_left_over
+from .observation import Observation, is_mocked
 from .paused import hosts_in_state
+from .sessions import SHORT_LOGIN_SECONDS, ssh_options_of
 from .state import State
 
-_LOGIN_SECONDS = 8
 _OBSERVE_SECONDS = 30
 
 
@@ -34,8 +35,6 @@ class MonitoringObservation(Observation):
     """None if the host was not asked."""
     absent: list[str] = field(default_factory=list)
     """The labels of the hosts that do not answer: the stack's, and those that it has left."""
-    docker: str | None = None
-    """What `up` has consent to do about Docker there, and must."""
 
 
 def label_of(name: str, stack: StackPlan) -> str:
@@ -56,7 +55,7 @@ def observe_monitoring(
     label = label_of(name, stack) if place else ""
     if place and not ssh.is_placeholder(place.host.address):
         targets[label] = Target(*place.target)
-        seen.ssh_options = {place.name: ssh.stored_options(place.ssh, _was_strict(state, place))}
+        seen.ssh_options = ssh_options_of([place], state)
     elif place and not seen.is_preview:
         seen.absent.append(label)
         seen.notices.append(
@@ -90,9 +89,9 @@ def _look(
     for label, target in targets.items():
 
         def ask(host: Session[Target], is_wanted: bool = label == wanted) -> SeenMonitoring | None:
-            host.open(_LOGIN_SECONDS).patience = _OBSERVE_SECONDS
+            host.open(SHORT_LOGIN_SECONDS).patience = _OBSERVE_SECONDS
             if is_wanted and installs_docker and (action := host.call(docker_setup.needed)):
-                seen.docker = action
+                seen.docker[host.name] = action
                 return SeenMonitoring([], None) if action == INSTALL else None
             return host.call(observe, last.digest if last else None)
 
@@ -110,10 +109,5 @@ def _look(
 
 
 def _drift(found: SeenMonitoring, wanted: list[str]) -> str | None:
-    faults = {one.name: one.fault for one in found.containers}
-    reasons = [
-        found.config_fault,
-        *(faults.get(name, f"the container {name} is missing") for name in wanted),
-        *(f"the container {name} is left over" for name in faults if name not in wanted),
-    ]
-    return next(filter(None, reasons), None)
+    on_host = found.containers
+    return found.config_fault or first_fault(on_host, wanted) or first_left_over(on_host, wanted)

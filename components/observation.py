@@ -1,7 +1,5 @@
 """The program's own look at the hosts: Commands have no read, and dial nothing in a preview."""
 
-import atexit
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -11,30 +9,27 @@ from pulumi.runtime import mocks, settings
 from vllm_cluster.agent.service import observation, switch
 from vllm_cluster.contract.findings import Finding
 from vllm_cluster.contract.service import HostObservation, ObservedHost
-from vllm_cluster.plan import Place, Plan
+from vllm_cluster.plan import Plan
 from vllm_cluster.plan.requests import known_faults, service
-from vllm_cluster.remote import Fleet, HostError, Session, ssh
-from vllm_cluster.remote.identity import Identity, identity_of, require_live_agent
-from vllm_cluster.remote.lease import hold_lease
-from vllm_cluster.steps.drift import Drift, judge
+from vllm_cluster.remote import Fleet, HostError, ssh
+from vllm_cluster.remote.identity import Identity, identity_of
+from vllm_cluster.steps.drift import Drift, judge, with_docker_action
 from vllm_cluster.steps.known_faults import in_preview, lacks_supplies
 
-from .engine_watch import when_engine_is_gone
 from .failures import Failures
+from .sessions import (
+    SHORT_LOGIN_SECONDS,
+    ask_each,
+    before_any_change,
+    docker_actions,
+    fleet_of,
+    lease,
+    ssh_options_of,
+)
 from .state import State
 
-_PREVIEW_LOGIN_SECONDS = 8
-_OBSERVE_SECONDS = 60
 _UNKNOWN = (
     "{}: not known before `up`. So this preview looked at no host, and may show more changes than `up` makes."
-)
-# pulumi-docker prefers these to the host that it is given.
-_AMBIENT_DOCKER = (
-    "DOCKER_CONTEXT",
-    "DOCKER_CERT_PATH",
-    "DOCKER_CA_MATERIAL",
-    "DOCKER_CERT_MATERIAL",
-    "DOCKER_KEY_MATERIAL",
 )
 
 
@@ -49,6 +44,8 @@ class Observation:
     state: State = field(default_factory=State)
     hosts: dict[str, HostObservation] = field(default_factory=dict)
     """What each host that was looked at said, for the review."""
+    docker: dict[str, str] = field(default_factory=dict)
+    """By host, what `up` has consent to do about Docker there, and must."""
     faults: list[Finding] = field(default_factory=list)
     """What a preview knows would stop `up`."""
     is_new: bool = False
@@ -73,10 +70,7 @@ def observe(plan: Plan, unknown: Sequence[str], state: State) -> Observation:
     seen = Observation(notices=[_UNKNOWN.format(", ".join(unknown))]) if unknown else _look(plan, state)
     seen.state, seen.is_preview = state, pulumi.runtime.is_dry_run()
     seen.is_new = _is_new(plan, state)
-    real = [node for node in plan.nodes if not ssh.is_placeholder(node.host.address)]
-    seen.ssh_options = {
-        node.name: ssh.stored_options(node.ssh, _was_strict(seen.state, node)) for node in real
-    }
+    seen.ssh_options = ssh_options_of(plan.nodes, state)
     return seen
 
 
@@ -86,13 +80,6 @@ def _is_new(plan: Plan, state: State) -> bool:
         any(name.endswith(f"-{node.identity}-stage") and folder == [node.folder] for name, folder in stages)
         for node in plan.nodes
     )
-
-
-def _was_strict(state: State, node: Place) -> bool | None:
-    for name, provider in state.by_name.items():
-        if name.endswith(f"-{node.identity}") and "sshOpts" in provider:
-            return "StrictHostKeyChecking=yes" in str(provider["sshOpts"])
-    return None
 
 
 def _look(plan: Plan, state: State) -> Observation:
@@ -110,15 +97,12 @@ def _look(plan: Plan, state: State) -> Observation:
         raise HostError(f"{notice} Nothing was changed.")
     if preview and not plan.spec.observe:
         return Observation()
-    _require_plain_environment()
-    targets = [service.observe(plan, node) for node in plan.nodes]
-    fleet = Fleet(Session(target, role="alone" if preview else "offer") for target in targets)
-    atexit.register(fleet.close)
+    fleet = fleet_of(service.observe(plan, node) for node in plan.nodes)
     return _for_preview(plan, fleet) if preview else _for_update(plan, fleet, state)
 
 
 def _for_preview(plan: Plan, fleet: Fleet[ObservedHost]) -> Observation:
-    identities, unreachable = fleet.attempt(lambda host: identity_of(host.open(_PREVIEW_LOGIN_SECONDS)))
+    identities, unreachable = fleet.attempt(lambda host: identity_of(host.open(SHORT_LOGIN_SECONDS)))
     reached = Fleet(fleet[name] for name in identities)
     found = _find_drift(plan, reached, identities)
     found.faults = in_preview(known_faults.request(plan), reached, found.hosts)
@@ -130,37 +114,32 @@ def _for_preview(plan: Plan, fleet: Fleet[ObservedHost]) -> Observation:
 def _for_update(plan: Plan, fleet: Fleet[ObservedHost], state: State) -> Observation:
     is_new = _is_new(plan, state)
     try:
-        fleet.each(lambda host: host.open().call(observation.require_writable))
-    except HostError as error:
-        refusal = HostError(f"{error}\nNothing was changed.")
+        with before_any_change():
+            fleet.each(lambda host: host.open().call(observation.require_writable))
+    except HostError as refusal:
         if is_new:
             return Observation(refusal=refusal, may_lack=True)
-        raise refusal from None
-    try:
-        # Until the service has answered, or this program exits.
-        hold_lease(plan.cluster, fleet)
-        when_engine_is_gone(fleet.close)
+        raise
+    lease(plan.cluster, fleet)
+    with before_any_change():
         identities = fleet.each(identity_of)
-    except HostError as error:
-        raise HostError(f"{error}\nNothing was changed.") from None
     if plan.spec.observe:
         seen = _find_drift(plan, fleet, identities)
     else:
         seen = Observation(identities, _left_staged(plan, fleet, state))
-    seen.may_lack = is_new and lacks_supplies(known_faults.request(plan), fleet, seen.hosts)
+    if is_new:
+        seen.may_lack = bool(seen.docker) or lacks_supplies(known_faults.request(plan), fleet, seen.hosts)
     seen.failures, seen.end_lease = Failures(plan.cluster), fleet.close
     return seen
 
 
 def _find_drift(plan: Plan, fleet: Fleet[ObservedHost], identities: dict[str, Identity]) -> Observation:
-    for session in fleet:
-        session.patience = _OBSERVE_SECONDS
-    seen, failures = fleet.attempt(lambda host: host.call(observation.observe, host.target.wanted))
-    # The lease goes on in these sessions, and a slow renewal must not close what the steps travel over.
-    for session in fleet:
-        session.patience = None
-    drift = judge(plan.revision, plan.head.name, seen)
-    return Observation(identities, drift, [*map(str, failures.values()), *drift.notices], hosts=seen)
+    said, unanswered = ask_each(fleet, lambda host: host.call(observation.observe, host.target.wanted))
+    silent = [fleet[name] for name, one in said.items() if one.docker_error]
+    docker = docker_actions(silent) if plan.spec.docker.allow else {}
+    drift = judge(plan.revision, plan.head.name, said, docker)
+    hosts = {name: with_docker_action(one, docker.get(name)) for name, one in said.items()}
+    return Observation(identities, drift, [*unanswered, *drift.notices], hosts=hosts, docker=docker)
 
 
 def _left_staged(plan: Plan, fleet: Fleet[ObservedHost], state: State) -> Drift:
@@ -176,9 +155,3 @@ def _left_staged(plan: Plan, fleet: Fleet[ObservedHost], state: State) -> Drift:
     )
     others = [name for name, revision in left.items() if revision not in ("", plan.revision)]
     return Drift({name: {"revision": "an unfinished `up` left another revision staged"} for name in others})
-
-
-def _require_plain_environment() -> None:
-    require_live_agent()
-    if ambient := [name for name in _AMBIENT_DOCKER if os.environ.get(name)]:
-        raise HostError(f"{', '.join(ambient)} would send Docker's calls to another daemon. Unset it.")

@@ -11,8 +11,8 @@ from vllm_cluster.plan.router import Program
 
 from .base import Component, Resources
 from .container import label_args, mount_args
-from .container_numbers import choose_number
 from .host import Host
+from .numbered_containers import choose_number
 from .router_observation import RouterObservation
 
 

@@ -1,6 +1,5 @@
 """The program's look at the routers' hosts."""
 
-import atexit
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,15 +15,21 @@ from vllm_cluster.contract.target import Target
 from vllm_cluster.plan import StackPlan
 from vllm_cluster.remote import Fleet, HostError, Session, ssh
 from vllm_cluster.remote.identity import identity_of
-from vllm_cluster.remote.lease import hold_lease
+from vllm_cluster.steps.drift import DOCKER_DRIFT
 
-from .engine_watch import when_engine_is_gone
 from .failures import Failures
-from .observation import Observation, _require_plain_environment, _was_strict, is_mocked
+from .numbered_containers import first_fault, first_left_over
+from .observation import Observation, is_mocked
+from .sessions import (
+    SHORT_LOGIN_SECONDS,
+    ask_each,
+    before_any_change,
+    docker_actions,
+    fleet_of,
+    lease,
+    ssh_options_of,
+)
 from .state import State
-
-_SHORT_LOGIN_SECONDS = 8
-_OBSERVE_SECONDS = 60
 
 
 @dataclass
@@ -35,18 +40,37 @@ class RouterObservation(Observation):
     """The hosts that may be down, and are."""
 
 
-def observe_routers(stack: StackPlan, unknown: Sequence[str], state: State) -> RouterObservation:
-    if is_mocked() or not stack.routers:
-        return RouterObservation()
-    seen = RouterObservation(state=state, is_preview=pulumi.runtime.is_dry_run())
-    seen.ssh_options = {
-        place.name: ssh.stored_options(place.ssh, _was_strict(seen.state, place))
-        for place in stack.routers
-        if not ssh.is_placeholder(place.host.address)
-    }
-    if not unknown and _are_real(stack, seen) and (stack.spec.observe or not seen.is_preview):
-        _look(stack, seen)
-    return seen
+class RouterLook:
+    """Begins with what takes no lease, so that it can run beside the looks at the groups."""
+
+    def __init__(self, stack: StackPlan, unknown: Sequence[str], state: State) -> None:
+        self._stack, self._seen = stack, RouterObservation()
+        self._to_lease: Fleet[Target] | None = None
+        if is_mocked() or not stack.routers:
+            return
+        self._seen = seen = RouterObservation(state=state, is_preview=pulumi.runtime.is_dry_run())
+        seen.ssh_options = ssh_options_of(stack.routers, state)
+        if unknown or not _are_real(stack, seen) or (seen.is_preview and not stack.spec.observe):
+            return
+        every = fleet_of(Target(*place.target) for place in stack.routers)
+        fleet = _log_in(stack, every, seen)
+        if seen.is_preview:
+            _find_drift(stack, fleet, seen)
+            every.close()
+        else:
+            with before_any_change():
+                fleet.call(require_writable)
+            self._to_lease, seen.end_lease = fleet, every.close
+
+    def finish(self) -> RouterObservation:
+        """Once the groups' leases are held, or two operators could each win one and both be refused."""
+        stack, seen = self._stack, self._seen
+        if self._to_lease is not None:
+            lease(stack.router_cluster, self._to_lease)
+            seen.failures = Failures(stack.router_cluster)
+            if stack.spec.observe:
+                _find_drift(stack, self._to_lease, seen)
+        return seen
 
 
 def _are_real(stack: StackPlan, seen: RouterObservation) -> bool:
@@ -59,32 +83,10 @@ def _are_real(stack: StackPlan, seen: RouterObservation) -> bool:
     return not names
 
 
-def _look(stack: StackPlan, seen: RouterObservation) -> None:
-    _require_plain_environment()
-    every = Fleet(
-        Session(Target(*place.target), role="alone" if seen.is_preview else "offer")
-        for place in stack.routers
-    )
-    atexit.register(every.close)
-    fleet = _log_in(stack, every, seen)
-    if not seen.is_preview:
-        try:
-            fleet.call(require_writable)
-            hold_lease(stack.router_cluster, fleet)
-        except HostError as error:
-            raise HostError(f"{error}\nNothing was changed.") from None
-        when_engine_is_gone(every.close)
-        seen.failures, seen.end_lease = Failures(stack.router_cluster), every.close
-    if stack.spec.observe:
-        _find_drift(stack, fleet, seen)
-    if seen.is_preview:
-        every.close()
-
-
 def _log_in(stack: StackPlan, every: Fleet[Target], seen: RouterObservation) -> Fleet[Target]:
     def log_in(host: Session[Target]) -> Session[Target]:
         is_hasty = seen.is_preview or stack.may_be_down(host.name)
-        return host.open(_SHORT_LOGIN_SECONDS) if is_hasty else host.open()
+        return host.open(SHORT_LOGIN_SECONDS) if is_hasty else host.open()
 
     seen.identities, failures = every.attempt(lambda host: identity_of(log_in(host)))
     # Without any router there would be no service to bring up.
@@ -105,20 +107,21 @@ def _find_drift(stack: StackPlan, fleet: Fleet[Target], seen: RouterObservation)
     last = {host.name: _last_request(seen.state, host.target) for host in fleet}
 
     def ask(host: Session[Target]) -> SeenRouter:
-        request, host.patience = last[host.name], _OBSERVE_SECONDS
-        try:
-            return host.call(observe, owners[host.name], request.settings if request else None)
-        finally:
-            host.patience = None
+        request = last[host.name]
+        return host.call(observe, owners[host.name], request.settings if request else None)
 
-    seen.routers, failures = fleet.attempt(ask)
-    seen.notices += map(str, failures.values())
+    seen.routers, unanswered = ask_each(fleet, ask)
+    seen.notices += unanswered
+    if stack.spec.docker.allow and stack.active:
+        seen.docker = docker_actions(fleet[name] for name, one in seen.routers.items() if one.docker_error)
     for name, router in seen.routers.items():
-        if router.docker_error:
-            seen.notices.append(f"{name}: {router.docker_error}")
         request = last[name]
         names = next(host.containers for host in request.hosts if host.name == name) if request else None
         seen.drift.by_host[name] = _judge(router, names)
+        if name in seen.docker:
+            seen.drift.by_host[name] |= DOCKER_DRIFT[seen.docker[name]]
+        elif router.docker_error:
+            seen.notices.append(f"{name}: {router.docker_error}")
 
 
 def _last_request(state: State, target: Target) -> ServeRequest | None:
@@ -137,9 +140,6 @@ def _judge(router: SeenRouter, containers: list[str] | None) -> dict[Part, str]:
     if containers is not None:
         found["agent"] = None if router.has_folder else "the router's folder is not on the host"
     if containers and not router.docker_error:
-        faults = {one.name: one.fault for one in router.containers}
-        of_wanted = (faults.get(name, f"the container {name} is missing") for name in containers)
-        found["container"] = next(filter(None, of_wanted), None)
-        if strays := sorted(set(faults) - set(containers)):
-            found["service"] = f"the container {strays[0]} is left over"
+        found["container"] = first_fault(router.containers, containers)
+        found["service"] = first_left_over(router.containers, containers)
     return {part: reason for part, reason in found.items() if reason}

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from vllm_cluster.contract.docker import START
 from vllm_cluster.contract.service import HostObservation
 from vllm_cluster.contract.status import GroupStatus, MemberStatus, Status
 from vllm_cluster.steps.drift import judge
@@ -51,6 +52,13 @@ def test_what_is_drift(seen, repairs):
 def test_what_is_no_drift(seen, notices):
     drift = judge("r", "head", {"head": replace(SOUND, **seen)})
     assert (drift.reason(), drift.notices) == (None, notices)
+
+
+def test_a_docker_that_up_will_start_is_drift_and_no_notice():
+    silent = replace(SOUND, docker_error="Docker is down", status=None)
+    drift = judge("r", "head", {"head": silent, "worker": silent}, {"head": START})
+    assert drift.by_host == {"head": {"service": "Docker is stopped"}, "worker": {}}
+    assert drift.notices == ["worker: Docker is down"]
 
 
 def test_a_new_revision_is_staged_and_recalls_an_image_that_could_not_be_asked():

@@ -1,12 +1,18 @@
 """Judges what the hosts were seen to be: what `up` must put right, and what is only worth a word."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from ..contract.docker import INSTALL, START
 from ..contract.service import HostObservation, Part
 from ..contract.status import PAUSE, GroupStatus
 
 PAUSED = "its group is paused"
+DOCKER_DRIFT: dict[str, dict[Part, str]] = {
+    INSTALL: {"image": "Docker is not installed", "container": "the container is gone with Docker"},
+    START: {"service": "Docker is stopped"},
+}
+"""Of a host that has no Docker to ask, by what `up` will do about that."""
 
 
 @dataclass
@@ -26,11 +32,19 @@ class Drift:
         return None
 
 
-def judge(revision: str, head: str, observations: Mapping[str, HostObservation]) -> Drift:
+def with_docker_action(seen: HostObservation, action: str | None) -> HostObservation:
+    """A silent Docker that `up` will install or start is known drift, and no longer an error."""
+    return replace(seen, drift=seen.drift | DOCKER_DRIFT[action], docker_error=None) if action else seen
+
+
+def judge(
+    revision: str, head: str, observations: Mapping[str, HostObservation], docker: Mapping[str, str] = {}
+) -> Drift:
+    """`docker` has INSTALL or START for the hosts on which `up` will do that."""
     drift = Drift()
     for name, seen in observations.items():
         found = {part: reason for part, reason in seen.drift.items() if reason}
-        notices = [seen.docker_error]
+        notices = [None if name in docker else seen.docker_error]
         if seen.staged != revision:
             found["revision"] = (
                 f"the revision {seen.staged} is staged" if seen.staged else "nothing is staged"
@@ -49,7 +63,7 @@ def judge(revision: str, head: str, observations: Mapping[str, HostObservation])
                 found["service"] = fault
             elif group.phase != "serving":
                 notices.append(f"the service is healing ({group.phase}: {group.detail}).")
-        drift.by_host[name] = found
+        drift.by_host[name] = found | DOCKER_DRIFT[docker[name]] if name in docker else found
         drift.notices += [f"{name}: {notice}" for notice in notices if notice]
         if seen.container_id:
             drift.containers[name] = seen.container_id[:12]

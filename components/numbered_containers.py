@@ -1,4 +1,4 @@
-"""The numbers of the routers' and monitoring's containers. A changed or faulty one gets the next."""
+"""The routers' and monitoring's containers. A changed or faulty one is made anew, with the next number."""
 
 import re
 
@@ -6,6 +6,16 @@ from vllm_cluster.contract.container import DIGEST_LABEL
 from vllm_cluster.contract.router import SeenContainer, parts_of
 
 from .state import State
+
+
+def first_fault(on_host: list[SeenContainer], wanted: list[str]) -> str | None:
+    faults = {one.name: one.fault for one in on_host}
+    return next(filter(None, (faults.get(name, f"the container {name} is missing") for name in wanted)), None)
+
+
+def first_left_over(on_host: list[SeenContainer], wanted: list[str]) -> str | None:
+    strays = [one.name for one in on_host if one.name not in wanted]
+    return f"the container {min(strays)} is left over" if strays else None
 
 
 def choose_number(
