@@ -6,9 +6,7 @@ import pulumi
 import pulumi_docker as docker
 from pulumi_command import local
 
-from vllm_cluster.contract.container import CLUSTER_LABEL, DIGEST_LABEL, FOLDER_LABEL
 from vllm_cluster.contract.monitoring import PORT_LABEL, VerifyRequest
-from vllm_cluster.contract.router import PROGRAM_LABEL, container_name
 from vllm_cluster.contract.target import Target
 from vllm_cluster.plan import StackPlan
 from vllm_cluster.plan import monitoring as plan
@@ -18,10 +16,9 @@ from vllm_cluster.steps.images import TOKEN
 
 from .base import HOST, Component, Resources
 from .commands import as_json
-from .container import label_args, mount_args
 from .inputs import Secrets
 from .monitoring_observation import MonitoringObservation, label_of
-from .numbered_containers import choose_number
+from .numbered_containers import NumberedContainer
 from .observation import is_mocked
 from .paused import keep_hosts
 from .removal import removal
@@ -79,10 +76,12 @@ class Monitoring(Component):
 
     def _deploy(self, options: list[str], secrets: Secrets) -> pulumi.Output[str]:
         """Returns what the step that configures it printed."""
-        label = self._label
-        numbered = [(one, self._number_of(one)) for one in plan.programs(self._stack)]
-        names = [container_name(self._stack.monitoring_cluster, one.name, at) for one, at in numbered]
-        request = plan.config_request(self._stack, options, names)
+        label, stack, seen = self._label, self._stack, self._seen
+        containers = [
+            NumberedContainer(label, stack.monitoring_cluster, self._place, one, seen.state, seen.containers)
+            for one in plan.programs(stack)
+        ]
+        request = plan.config_request(stack, options, [one.name for one in containers])
         logs_in = any(image.registry_user for image in request.images.values())
         given = {
             step.WEBHOOK_SECRET: secrets.alert_webhook,
@@ -96,7 +95,7 @@ class Monitoring(Component):
         said = configured.stdout.apply(lambda text: text or "")
 
         def run() -> None:
-            made = [self._container(*both, configured) for both in numbered]
+            made = [self._make(one, configured) for one in containers]
             follows = pulumi.Output.all(said, *(one.id for one in made)).apply(digest)
             last = self.child(pulumi.ResourceOptions(depends_on=made))
             verify = VerifyRequest(request.hosts)
@@ -127,39 +126,19 @@ class Monitoring(Component):
         host.register_outputs({"host": place.name, "target": as_json(Target(*place.target))})
         return cleaner
 
-    def _number_of(self, program: plan.Program) -> int:
-        seen = self._seen
-        return choose_number(seen.state, self._label, program.name, self._digest_of(program), seen.containers)
-
-    def _digest_of(self, program: plan.Program) -> str:
-        return digest([program, self._place.folder])
-
-    def _container(self, program: plan.Program, number: int, after: pulumi.Resource) -> docker.Container:
-        cluster = self._stack.monitoring_cluster
-        labels = {
-            CLUSTER_LABEL: cluster,
-            FOLDER_LABEL: self._place.folder,
-            PROGRAM_LABEL: program.name,
-            PORT_LABEL: str(program.port),
-            DIGEST_LABEL: self._digest_of(program),
-        }
+    def _make(self, container: NumberedContainer[plan.Program], after: pulumi.Resource) -> docker.Container:
+        program = container.program
         options = pulumi.ResourceOptions(
             provider=self._docker,
             depends_on=[after],
             # The step and the host's removal take it away. The provider would fail on a host that is down.
             retain_on_delete=True,
         )
-        return docker.Container(
-            f"{self._label}-{program.name}-{number}",
-            name=container_name(cluster, program.name, number),
-            image=program.image,
+        return container.make(
+            self.child(options),
+            {PORT_LABEL: str(program.port)},
             command=program.arguments or None,
             envs=[f"{name}={value}" for name, value in program.env.items()] or None,
-            labels=label_args(labels),
-            mounts=mount_args(program.mounts(self._place)),
-            network_mode="host",
-            restart="unless-stopped",
-            opts=self.child(options),
         )
 
 

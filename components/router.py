@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 
 import pulumi
+import pulumi_docker as docker
 from pulumi_command import local
 
+from vllm_cluster.contract.router import STOP_SECONDS
 from vllm_cluster.plan import Place, StackPlan, smg
 from vllm_cluster.plan import router as plan
 from vllm_cluster.plan.digest import digest
@@ -15,11 +17,13 @@ from vllm_cluster.steps.router_config import KEYS
 from .base import Component, Resources
 from .host import Host
 from .inputs import Secret, Secrets
+from .numbered_containers import NumberedContainer
 from .paused import keep_hosts
 from .removal import DestroyCheck
-from .router_container import RouterContainer
 from .router_observation import RouterObservation
 from .step import step_command
+
+_Containers = list[NumberedContainer[plan.Program]]
 
 
 class Router(Component):
@@ -49,12 +53,7 @@ class Router(Component):
     def finish(self, after: Resources) -> local.Command:
         """Gives the routers every group's route. Returns once they all answer."""
         stack = self._stack
-        planned = {
-            host: [
-                RouterContainer(host, stack.router_cluster, one, self._seen) for one in plan.programs(stack)
-            ]
-            for host in self._hosts
-        }
+        planned = {host: self._containers_of(host) for host in self._hosts}
         names = {host.node.name: [one.name for one in containers] for host, containers in planned.items()}
         request = plan.serve_request(stack, names)
         keys = {KEYS: self._secrets.accepted_keys}
@@ -75,13 +74,28 @@ class Router(Component):
         self.register_outputs({})
         return verified
 
+    def _containers_of(self, host: Host[Place]) -> _Containers:
+        stack, said = self._stack, self._seen.routers.get(host.node.name)
+        on_host = said.containers if said and not said.docker_error else None
+        return [
+            NumberedContainer(host.label, stack.router_cluster, host.node, one, self._seen.state, on_host)
+            for one in plan.programs(stack)
+        ]
+
     def _contain(
-        self, host: Host[Place], containers: list[RouterContainer], configured: pulumi.Resource
+        self, host: Host[Place], containers: _Containers, configured: pulumi.Resource
     ) -> list[pulumi.CustomResource]:
         component = Component("vllm-cluster:index:RouterContainers", host.label, self, [configured])
         made: list[pulumi.CustomResource] = []
         for container in containers:
-            made.append(container.make(component, made[-1:]))
+            options = pulumi.ResourceOptions(
+                provider=host.docker,
+                # So that it is stopped softly before the host is cleaned.
+                depends_on=[host.folder, *made[-1:]],
+                delete_before_replace=True,
+                replace_on_changes=["#initerror"],
+            )
+            made.append(_make(container, component.child(options)))
         component.register_outputs({})
         return made
 
@@ -96,3 +110,16 @@ class Router(Component):
         options = self.child(pulumi.ResourceOptions(depends_on=list(after)))
         drift = self._seen.drift.reason()
         return step_command(self._label, step, request, self._seen, options, drift, follows, secrets)
+
+
+def _make(container: NumberedContainer[plan.Program], opts: pulumi.ResourceOptions) -> docker.Container:
+    program, adds = container.program, list(container.program.capabilities)
+    return container.make(
+        opts,
+        entrypoints=["sh", "-c"],
+        command=[program.script, str(container.number)],
+        user="0",
+        capabilities=docker.ContainerCapabilitiesArgs(adds=adds) if adds else None,
+        stop_signal=program.stop_signal,
+        destroy_grace_seconds=STOP_SECONDS,
+    )

@@ -7,11 +7,9 @@ import time
 from contextlib import closing
 
 from ...contract.monitoring import CONFIG, DATA, GRAFANA, LOOPBACK, PORT_LABEL
-from ...contract.router import PROGRAM_LABEL
-from ..host import docker
+from ..host import docker, programs
 from ..host.folder import Folder
-from ..report import Refusal, progress
-from ..router.containers import last_words
+from ..report import Refusal
 
 _ANSWER_SECONDS = 5
 # Grafana makes its database at the first start, and Prometheus writes out its readings when it stops.
@@ -36,13 +34,14 @@ def get(port: int, path: str) -> bytes | None:
 
 def fault(folder: Folder, container: docker.Inspected) -> str | None:
     """What keeps it from doing its work."""
-    program = container.labels[PROGRAM_LABEL]
-    if container.status != "running":
-        return f"the container of {program} is {container.status}"
+    program, stopped = programs.name_of(container), programs.status_fault(container)
+    if stopped:
+        return stopped
     if not {CONFIG, DATA} <= set(folder.names(program)):
         return f"the folder of {program} is gone"
-    if docker.image_id(container.image) != container.image_id:
-        return f"{container.image} is no longer the image of its container"
+    outdated = programs.image_fault(container)
+    if outdated:
+        return outdated
     if get(int(container.labels[PORT_LABEL]), "/api/health" if program == GRAFANA else "/-/healthy") is None:
         return f"{program} does not answer"
     return None
@@ -59,19 +58,18 @@ def await_all(folder: Folder, names: list[str]) -> None:
             if not problem:
                 break
             if container.status != "running" or time.monotonic() > deadline:
-                raise Refusal(f"{problem}. {name} said {last_words(container)}.")
+                raise Refusal(programs.with_last_words(problem, container))
             time.sleep(0.3)
 
 
 def retire(found: list[docker.Inspected]) -> None:
     for one in found:
-        progress(f"stopping {one.name}")
-        docker.docker("stop", "-t", str(_STOP_SECONDS), one.id, timeout=2 * _STOP_SECONDS)
+        programs.stop(one, _STOP_SECONDS)
     docker.remove(found)
 
 
 def reload(container: docker.Inspected, has_changed: bool) -> None:
-    if container.labels[PROGRAM_LABEL] != GRAFANA:
+    if programs.name_of(container) != GRAFANA:
         # After `docker kill`, whatever its signal, Docker would not start the container at the next boot.
         docker.docker("exec", container.id, "kill", "-HUP", "1")
     elif has_changed:

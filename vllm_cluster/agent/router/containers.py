@@ -5,13 +5,10 @@ from __future__ import annotations
 import os
 
 from ...contract.container import FOLDER_LABEL
-from ...contract.router import APPLIED, HAPROXY, KEEPALIVED, PROGRAM_LABEL, STOP_SECONDS, parts_of, socket_of
+from ...contract.router import APPLIED, HAPROXY, KEEPALIVED, STOP_SECONDS, parts_of, socket_of
 from ...contract.split import SMG
-from ..host import docker
+from ..host import docker, programs
 from ..host.folder import Folder
-from ..host.shell import run
-from ..host.text import quoted
-from ..report import progress
 from . import smg
 from .master import Master
 
@@ -21,11 +18,11 @@ def every(folder: Folder) -> list[docker.Inspected]:
 
 
 def of_keepalived(folder: Folder) -> list[docker.Inspected]:
-    return [one for one in every(folder) if one.labels.get(PROGRAM_LABEL) == KEEPALIVED]
+    return [one for one in every(folder) if programs.name_of(one) == KEEPALIVED]
 
 
 def of_smg(folder: Folder) -> list[docker.Inspected]:
-    return [one for one in every(folder) if one.labels.get(PROGRAM_LABEL, "").startswith(SMG)]
+    return [one for one in every(folder) if programs.name_of(one).startswith(SMG)]
 
 
 def master_of(folder: Folder, name: str) -> Master:
@@ -34,9 +31,9 @@ def master_of(folder: Folder, name: str) -> Master:
 
 def fault(folder: Folder, container: docker.Inspected) -> str | None:
     """What keeps it from doing its work."""
-    program = container.labels.get(PROGRAM_LABEL)
-    if container.status != "running":
-        return f"the container of {program} is {container.status}"
+    program, stopped = programs.name_of(container), programs.status_fault(container)
+    if stopped:
+        return stopped
     if program == HAPROXY and not master_of(folder, container.name).description():
         return "HAProxy does not answer on its socket"
     applied = folder.load(APPLIED)
@@ -46,15 +43,10 @@ def fault(folder: Folder, container: docker.Inspected) -> str | None:
     return None
 
 
-def last_words(container: docker.Inspected) -> str:
-    return quoted(run(["docker", "logs", "--tail", "5", container.id]).text)
-
-
 def retire(folder: Folder, found: list[docker.Inspected]) -> None:
     """Softly: HAProxy and smg finish their requests, and keepalived gives the address up."""
     for one in found:
-        progress(f"stopping {one.name}")
-        docker.docker("stop", "-t", str(STOP_SECONDS), one.id, timeout=STOP_SECONDS + 60)
+        programs.stop(one, STOP_SECONDS)
         docker.remove([one])
-        if one.labels.get(PROGRAM_LABEL) == HAPROXY:
+        if programs.name_of(one) == HAPROXY:
             folder.remove(socket_of(parts_of(one.name)[1]))

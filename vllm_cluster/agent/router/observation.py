@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...contract import files
 from ...contract.router import APPLIED, KEEPALIVED_CONFIG, SeenContainer, SeenRouter, Settings
-from ..host import docker
+from ..host import docker, programs
 from ..host.folder import Folder
 from ..report import Refusal
 from . import certificate, containers, drains, keepalived, master, render, smg
@@ -28,9 +28,7 @@ def observe(folder: Folder, owner: str, last: Settings | None) -> SeenRouter:
 
 
 def _fault(folder: Folder, container: docker.Inspected) -> str | None:
-    if docker.image_id(container.image) != container.image_id:
-        return f"{container.image} is no longer the image of its container"
-    return containers.fault(folder, container)
+    return programs.image_fault(container) or containers.fault(folder, container)
 
 
 def _config_fault(folder: Folder, last: Settings) -> str | None:

@@ -6,6 +6,7 @@ import time
 
 from ...contract.router import APPLIED, Applied, Settings
 from ...contract.service import Claim
+from ..host import programs
 from ..host.folder import Folder
 from ..report import Refusal
 from ..service import claims
@@ -53,13 +54,13 @@ def await_containers(folder: Folder, names: list[str]) -> None:
         for name in set(names) - set(found):
             raise Refusal(f"the container {name} is gone. Run `pulumi up --refresh`.")
         faults = {name: containers.fault(folder, found[name]) for name in names}
-        name = next((name for name in names if faults[name]), "")
-        if not name:
+        first = next(((found[name], fault) for name, fault in faults.items() if fault), None)
+        if not first:
             return
-        if found[name].status != "running" or time.monotonic() > deadline:
+        container, fault = first
+        if container.status != "running" or time.monotonic() > deadline:
             raise Refusal(
-                f"{faults[name]}. {name} said {containers.last_words(found[name])}. "
-                "Mend that, then run `pulumi up` again."
+                f"{programs.with_last_words(fault, container)} Mend that, then run `pulumi up` again."
             )
         time.sleep(0.2)
 
