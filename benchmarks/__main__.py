@@ -13,7 +13,7 @@ from lab import tools
 
 from .figures import Figure
 
-NAMES = ["operations", "scale", "recovery", "soak", "changes", "transfer", "real", "router", "peer"]
+NAMES = ["operations", "scale", "plan", "recovery", "soak", "changes", "transfer", "real", "router", "peer"]
 
 
 def main() -> None:

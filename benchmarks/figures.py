@@ -1,5 +1,7 @@
 """What a benchmark reports."""
 
+from collections.abc import Callable, Mapping
+from statistics import median
 from typing import NamedTuple
 
 
@@ -13,6 +15,12 @@ class Figure(NamedTuple):
     """None when there is no target, or no value."""
     unit: str
     method: str
+
+
+def medians(ways: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """The ways take turns, so that a busy spell of the machine slows them all."""
+    runs = [{name: way() for name, way in ways.items()} for _ in range(rounds)]
+    return {name: median(run[name] for run in runs) for name in ways}
 
 
 def at_most(name: str, value: float, limit: float, unit: str, method: str) -> Figure:

@@ -1,13 +1,11 @@
 """Copying weights between lab hosts, beside `tar | nc` and rsync over ssh."""
 
 import shutil
-from collections.abc import Callable, Mapping
-from statistics import median
 
 from vllm_cluster.agent.transfer.crc import libdeflate
 
 from .copiers import HOSTS, IN_MEMORY, ON_DISK, Copiers, two_hosts
-from .figures import Figure
+from .figures import Figure, medians
 
 MIB, GIB = 1 << 20, 1 << 30
 RATE = "500mbit"
@@ -33,7 +31,7 @@ def _two_gib(copiers: Copiers, rounds: int) -> list[Figure]:
     }
     # A virtual machine is slow to hand out memory for the first time, and whoever came first would pay.
     copiers.tar_nc()
-    seconds = _medians(ways, rounds)
+    seconds = medians(ways, rounds)
     common = f"8 files on tmpfs, CRC-32 by {'libdeflate' if libdeflate else 'zlib'}, median of {rounds}; "
     first = common + "both ends compute checksums; timed after the SSH logins"
     later = common + "the source remembers its checksums; timed after the SSH logins"
@@ -51,7 +49,7 @@ def _two_gib(copiers: Copiers, rounds: int) -> list[Figure]:
 
 def _small_files(copiers: Copiers, rounds: int) -> list[Figure]:
     copiers.fill(IN_MEMORY, 10_000, 4096)
-    seconds = _medians({"step": copiers.step, "nc": copiers.tar_nc, "rsync": copiers.rsync}, rounds)
+    seconds = medians({"step": copiers.step, "nc": copiers.tar_nc, "rsync": copiers.rsync}, rounds)
     method = (
         f"4 KiB each on tmpfs, median of {rounds}; each is inspected as a shard; timed after the SSH logins"
     )
@@ -67,7 +65,7 @@ def _twenty_gib(copiers: Copiers) -> list[Figure]:
     if shutil.disk_usage(copiers.lab.directory).free < 44 * GIB:
         return [Figure(name, None, None, "none", None, "s", "not measured: it needs 44 GiB of free disk")]
     copiers.fill(ON_DISK, 8, 2560 * MIB)
-    seconds = _medians({"step": copiers.step, "nc": copiers.tar_nc}, 1)
+    seconds = medians({"step": copiers.step, "nc": copiers.tar_nc}, 1)
     method = "8 files on the one disk that the lab's hosts share, where they skip fsync; one run"
     return [_race(name, seconds["step"], seconds["nc"], None, method), _memory("20 GiB", copiers)]
 
@@ -78,7 +76,7 @@ def _chain(copiers: Copiers, rounds: int) -> Figure:
         if host["name"] not in copiers.lab.hosts:
             copiers.lab.add_host(host["name"], host["address"], weights=False, image=False)
         copiers.lab.fault(host["name"], "rate", RATE)
-    seconds = _medians({"one": copiers.step, "seven": lambda: copiers.step(receivers=7)}, rounds)
+    seconds = medians({"one": copiers.step, "seven": lambda: copiers.step(receivers=7)}, rounds)
     return Figure(
         "7 receivers, against 1",
         round(seconds["seven"], 2),
@@ -88,12 +86,6 @@ def _chain(copiers: Copiers, rounds: int) -> Figure:
         "s",
         f"512 MiB in 8 files, every link shaped to {RATE} by tbf, median of {rounds}",
     )
-
-
-def _medians(ways: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """The ways take turns, so that a busy spell of the machine slows them all."""
-    runs = [{name: way() for name, way in ways.items()} for _ in range(rounds)]
-    return {name: median(run[name] for run in runs) for name in ways}
 
 
 def _race(name: str, seconds: float, baseline: float, factor: int | None, method: str) -> Figure:

@@ -13,7 +13,7 @@ from ..contract.container import (
 from ..platforms import Platform
 from ..spec import ClusterSpec, Host
 from .digest import digest
-from .mounts import mounts_for
+from .mounts import Mounts
 
 _ULIMITS = {"memlock": -1, "stack": 64 * 1024 * 1024}
 _PRIVATE_SHM_MIB = 16 * 1024
@@ -25,7 +25,9 @@ _CACHES = {
 }
 
 
-def container_for(spec: ClusterSpec, platform: Platform, host: Host, cluster: str, folder: str) -> Container:
+def container_for(
+    spec: ClusterSpec, platform: Platform, host: Host, cluster: str, folder: str, mounts: Mounts
+) -> Container:
     options = spec.container
     ipc = options.ipc or ("private" if options.shm_size else "host")
     container = Container(
@@ -35,7 +37,7 @@ def container_for(spec: ClusterSpec, platform: Platform, host: Host, cluster: st
         entrypoint=["bash", "-ic", 'exec "$@"', "bash"],
         command=["python3", f"{AGENT_MOUNT}/agent.pyz", "supervise"],
         env=_CACHES,
-        mounts=mounts_for(spec, platform, host, folder),
+        mounts=mounts.on(host, folder),
         devices=platform.device_files(host),
         gpus=platform.gpu_requests(host),
         ipc=ipc,

@@ -59,7 +59,7 @@ def env_for(
     return dict(sorted(env.items()))
 
 
-def ray_for(spec: ClusterSpec, platform: Platform, index: int, addresses: list[str]) -> Ray:
+def ray_for(spec: ClusterSpec, platform: Platform, index: int, addresses: list[str], own: list[str]) -> Ray:
     port, cards = spec.serve.ports.ray, len(platform.cards(spec.hosts[index]))
     start = ["ray", "start", "--block", "--disable-usage-stats", "--node-ip-address", addresses[index]]
     if index == 0:
@@ -67,6 +67,10 @@ def ray_for(spec: ClusterSpec, platform: Platform, index: int, addresses: list[s
     else:
         start += ["--address", f"{addresses[0]}:{port}"]
     resources = {platform.ray_resource: cards * len(addresses)} if platform.ray_resource else {}
-    # vLLM copies the head's variables over the workers' own, unless it is told not to.
+    return Ray(start, port, resources, own)
+
+
+def own_variables(spec: ClusterSpec, platform: Platform) -> list[str]:
+    """Under Ray, vLLM copies the head's variables over the workers' own, unless it is told not to."""
     own = {*platform.interface_variables, *_PER_HOST, *(name for host in spec.hosts for name in host.env)}
-    return Ray(start, port, resources, sorted({*own, *kv_transfer.host_variables(spec)}))
+    return sorted({*own, *kv_transfer.host_variables(spec)})

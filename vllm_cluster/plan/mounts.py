@@ -33,21 +33,29 @@ def adapters_in_container(spec: ClusterSpec) -> tuple[Adapter, ...]:
     return tuple(Adapter(name, _already_mounted(spec, one.path) or one.path) for name, one in adapters)
 
 
-def mounts_for(spec: ClusterSpec, platform: Platform, host: Host, folder: str) -> list[Mount]:
-    same_path = [*platform.driver_mounts(), "/etc/localtime"]
-    if spec.serve.tls and host is spec.hosts[0]:
-        same_path += [spec.serve.tls.cert_file, spec.serve.tls.key_file]
-    by_target = {path: (path, True) for path in same_path if path not in spec.container.skip_mounts}
-    by_target |= {mount.target: (mount.source, mount.read_only) for mount in spec.container.mounts}
-    for adapter in spec.model.adapters.values():
-        if not _already_mounted(spec, adapter.path):
-            source, target = _model_mount(adapter.path, adapter.path)
+class Mounts:
+    """A group's. Where its model lies depends on all its hosts, so that is worked out once."""
+
+    def __init__(self, spec: ClusterSpec, platform: Platform) -> None:
+        self._spec, self._platform = spec, platform
+        self._has_model = bool(_through_stack_mounts(spec))
+        paths = [adapter.path for adapter in spec.model.adapters.values()]
+        self._adapters = [path for path in paths if not _already_mounted(spec, path)]
+
+    def on(self, host: Host, folder: str) -> list[Mount]:
+        spec, same_path = self._spec, [*self._platform.driver_mounts(), "/etc/localtime"]
+        if spec.serve.tls and host is spec.hosts[0]:
+            same_path += [spec.serve.tls.cert_file, spec.serve.tls.key_file]
+        by_target = {path: (path, True) for path in same_path if path not in spec.container.skip_mounts}
+        by_target |= {mount.target: (mount.source, mount.read_only) for mount in spec.container.mounts}
+        for adapter in self._adapters:
+            source, target = _model_mount(adapter, adapter)
             by_target[target] = (source, True)
-    if not _through_stack_mounts(spec):
-        source, target = _model_mount(weights_on(spec, host), spec.model.path)
-        by_target[target] = (source, True)
-    by_target[AGENT_MOUNT] = (folder, False)
-    return [Mount(source, target, read_only) for target, (source, read_only) in sorted(by_target.items())]
+        if not self._has_model:
+            source, target = _model_mount(weights_on(spec, host), spec.model.path)
+            by_target[target] = (source, True)
+        by_target[AGENT_MOUNT] = (folder, False)
+        return [Mount(source, target, read_only) for target, (source, read_only) in sorted(by_target.items())]
 
 
 def _through_stack_mounts(spec: ClusterSpec) -> str | None:

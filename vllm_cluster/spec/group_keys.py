@@ -12,19 +12,19 @@ from .values import Document
 
 def in_order(groups: Mapping[str, Group], hosts: list[str]) -> list[str]:
     """As their heads stand in `hosts`, since Pulumi does not keep the order of a map."""
+    positions = {host: index for index, host in enumerate(hosts)}
 
     def place(name: str) -> tuple[object, ...]:
         group = groups[name]
         head, is_pooling = group.hosts[0], bool(group.model and group.model.task != "generate")
-        return hosts.index(head.name), name != DEFAULT_GROUP, is_pooling, head.devices or [], name
+        return positions[head.name], name != DEFAULT_GROUP, is_pooling, head.devices or [], name
 
     return sorted(groups, key=place)
 
 
-def keys_of_group(stack: Document, name: str, group: Group) -> Document:
-    """`stack` is valid, and in one spelling."""
+def keys_of_group(stack: Document, by_name: Mapping[str, Document], name: str, group: Group) -> Document:
+    """`stack` is valid, and in one spelling. `by_name` has its hosts."""
     config = {key: value for key, value in stack.items() if key not in ("groups", "router", "monitoring")}
-    by_name = {host["name"]: host for host in stack["hosts"]}
     config["hosts"] = [_host(by_name[own.name], group, index) for index, own in enumerate(group.hosts)]
     if group.model:
         config |= {"model": group.model.model_dump(by_alias=True, exclude_defaults=True), "serve": {}}
@@ -32,11 +32,15 @@ def keys_of_group(stack: Document, name: str, group: Group) -> Document:
     config["serve"] = merge_patch(config.get("serve", {}), _serve_patch(group.serve))
     if name != DEFAULT_GROUP and (cards := config["hosts"][0].get("devices")):
         config["serve"] = merge_patch(config["serve"], _moved_ports(config["serve"], group.serve, cards[0]))
-    others = by_name.keys() - {own.name for own in group.hosts}
-    if config["model"].get("fromHost") in others:
+    members = {own.name for own in group.hosts}
+
+    def is_other(host: str | None) -> bool:
+        return host in by_name and host not in members
+
+    if is_other(config["model"].get("fromHost")):
         config["model"] = merge_patch(config["model"], {"fromHost": None})
     waive = config.get("checks", {}).get("waive", [])
-    config["checks"] = {"waive": [one for one in waive if waivers.parse(one)[0] not in others]}
+    config["checks"] = {"waive": [one for one in waive if not is_other(waivers.parse(one)[0])]}
     return config
 
 

@@ -24,11 +24,12 @@ def hosts_are_known(stack: ClusterSpec) -> Iterator[Fault]:
     lists |= {"router.hosts": stack.router.hosts} if stack.router else {}
     known = dict.fromkeys(host.name for host in stack.hosts)
     for key, names in lists.items():
+        first: dict[str, int] = {}
         for index, name in enumerate(names):
             if name not in known:
                 advice = f"Name one of {shortened(', '.join(known), 200)}."
                 yield Fault(f"{key}[{index}]", f"no host is called `{name}`. {advice}")
-            elif name in names[:index]:
+            elif first.setdefault(name, index) != index:
                 yield Fault(f"{key}[{index}]", f"{name} is named twice. Name each host once.")
     used = {name for names in lists.values() for name in names}
     used |= {stack.monitoring.host} if stack.monitoring else set()
@@ -72,7 +73,13 @@ def head_ports(spec: ClusterSpec) -> dict[str, int]:
 
 
 def _shared_names(groups: Groups) -> Iterator[Fault]:
-    for (first, one), (second, other) in combinations(groups.items(), 2):
+    meanings = defaultdict(set)
+    for model in (spec.model for spec in groups.values()):
+        for name in model.names:
+            meanings[name].add((model.served_name, model.task))
+    disputed = {name for name, found in meanings.items() if len(found) > 1}
+    rivals = [(group, spec) for group, spec in groups.items() if disputed.intersection(spec.model.names)]
+    for (first, one), (second, other) in combinations(rivals, 2):
         name = one.model.served_name
         if name == other.model.served_name and one.model.task != other.model.task:
             problem = f"{name} is also the group {first}'s name for a model with the task {one.model.task}."
@@ -106,8 +113,10 @@ def _sources(stack: ClusterSpec, groups: Groups) -> Iterator[Fault]:
         f"groups.{name}.model": group.model for name, group in stack.groups.items() if group.model
     }
     for key, model in models.items() if stack.groups else ():
+        if model.from_host is None:
+            continue
         having = [host.name for one in groups.values() if one.model.path == model.path for host in one.hosts]
-        if having and model.from_host not in (None, *having):
+        if having and model.from_host not in having:
             advice = f"Name one of {shortened(', '.join(dict.fromkeys(having)), 200)}."
             yield Fault(f"{key}.fromHost", f"{model.from_host} is in no group of this model. {advice}")
 

@@ -108,9 +108,10 @@ def specs_of_groups(spec: ClusterSpec) -> dict[str, ClusterSpec]:
     if not spec.groups:
         return {DEFAULT_GROUP: spec.model_copy(update={"router": None, "monitoring": None})}
     config, specs, faults = config_of(spec), {}, []
-    for name in in_order(spec.groups, [host.name for host in spec.hosts]):
+    by_name = {host["name"]: host for host in config["hosts"]}
+    for name in in_order(spec.groups, list(by_name)):
         try:
-            specs[name] = _parse_keys(keys_of_group(config, name, spec.groups[name]))
+            specs[name] = _parse_keys(keys_of_group(config, by_name, name, spec.groups[name]))
         except SpecError as error:
             faults += [Fault(f"groups.{name}.{key}", message) for key, message in error.faults]
         except ValueError as error:
