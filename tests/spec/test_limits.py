@@ -48,6 +48,21 @@ def test_what_every_host_gets_is_counted_for_each():
     assert "16 MiB" in refusal(SpecError, parse_spec, with_args({"x": LONG}, hosts=hosts))
 
 
+def test_what_a_group_gets_is_counted_for_its_own_hosts():
+    hosts = [{"name": f"h{index}", "address": f"h{index}"} for index in range(400)]
+    halves = {"a": [host["name"] for host in hosts[:2]], "b": [host["name"] for host in hosts[2:]]}
+
+    def with_long_value_in(group):
+        groups = {
+            name: {"hosts": own, "serve": {"parallel": {"data": len(own)}}} for name, own in halves.items()
+        }
+        groups[group]["serve"]["args"] = {"x": LONG}
+        return emulated_config(1) | {"hosts": hosts, "groups": groups}
+
+    assert len(parse_spec(with_long_value_in("a")).groups) == 2
+    assert "16 MiB" in refusal(SpecError, parse_spec, with_long_value_in("b"))
+
+
 def test_thousands_of_faults_are_counted_not_listed():
     config = emulated_config(1) | {f"k{index}": 1 for index in range(300)}
     assert "And 200 more." in refusal(SpecError, parse_spec, config)

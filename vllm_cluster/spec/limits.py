@@ -15,7 +15,7 @@ MAX_TEXT_BYTES = 120_000
 MAX_TOTAL_BYTES = 4 * 1024 * 1024
 """Of all keys and values, with aliases written out."""
 MAX_PLAN_BYTES = 16 * 1024 * 1024
-"""Of what every host gets a copy of, times the hosts."""
+"""Of each value, times the hosts that get a copy of it."""
 
 TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
 TOO_MUCH_TEXT = f"more than {MAX_TOTAL_BYTES // 2**20} MiB of text"
@@ -25,22 +25,25 @@ _BYTES_AROUND_A_VALUE = 8
 
 def unfit_values(config: Mapping[str, Any]) -> Iterator[Fault]:
     """Values that no host could be given. Raises at once if the whole is too large to walk."""
-    hosts = config.get("hosts")
-    copies = min(len(hosts), MAX_HOSTS) if isinstance(hosts, list | tuple) else 1
-    total = copied = 0
+    hosts = _count_hosts(config)
+    total = copied = copies = 0
     for count, (key, name, value, depth) in enumerate(_walk(config)):
         if isinstance(value, int) and value.bit_length() > _NUMBER_BITS:
             raise _refusal(key, f"a number of more than {_NUMBER_BITS} bits. Put it in quotes.")
         size = len(value.encode(errors="replace")) if isinstance(value, str) else 0
         total += len(name) + size
-        copied += 0 if key.startswith("hosts") else len(name) + size + _BYTES_AROUND_A_VALUE
+        if depth == 1:
+            copies = 0 if key == "hosts" else hosts
+        elif depth == 2 and key.startswith("groups."):
+            copies = _count_hosts(value)
+        copied += copies * (len(name) + size + _BYTES_AROUND_A_VALUE)
         if depth > MAX_DEPTH:
             raise _refusal(key[:60], f"{TOO_DEEP}. Flatten it.")
         if count >= MAX_VALUES or total > MAX_TOTAL_BYTES:
             excess = f"more than {MAX_VALUES} values" if count >= MAX_VALUES else TOO_MUCH_TEXT
             raise _refusal("config", f"{excess}. Check for YAML aliases that multiply.")
-        if copied * copies > MAX_PLAN_BYTES:
-            problem = f"more than {MAX_PLAN_BYTES // 2**20} MiB once each of the {copies} hosts has its copy."
+        if copied > MAX_PLAN_BYTES:
+            problem = f"more than {MAX_PLAN_BYTES // 2**20} MiB once each of the {hosts} hosts has its copy."
             raise _refusal("config", f"{problem} Put long values in files and mount those.")
         if _is_secret(value):
             yield Fault(key, "a nested secret would be stored in clear. Use a top-level secret key.")
@@ -53,6 +56,11 @@ def unfit_values(config: Mapping[str, Any]) -> Iterator[Fault]:
 def is_too_deep(value: Any, depth: int = 0) -> bool:
     """For JSON that was read from a text. `depth` is how far down it will stand."""
     return any(depth + below > MAX_DEPTH for *_, below in _walk({"": value}))
+
+
+def _count_hosts(section: Any) -> int:
+    hosts = section.get("hosts") if isinstance(section, Mapping) else None
+    return min(len(hosts), MAX_HOSTS) if isinstance(hosts, list | tuple) else 1
 
 
 def _walk(config: Mapping[str, Any]) -> Iterator[tuple[str, str, Any, int]]:
