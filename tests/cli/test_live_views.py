@@ -2,6 +2,7 @@
 
 import json
 from contextlib import nullcontext
+from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
@@ -107,6 +108,8 @@ def test_the_fields_of_status_as_json(monkeypatch):
         (Status(node=NodeStatus(held="driver")), "held", None),
         (Status(node=NodeStatus(phase="silent"), silence="it is frozen"), "silent", None),
         (Status(group=FAILED), "down", ["stalled-shard-load"]),
+        (Status(group=replace(FAILED, served_at="2025-12-31T23:00:00Z")), "down", ["stalled-shard-load"]),
+        (Status(group=replace(FAILED, phase="waiting", served_at="2026-01-01T00:01:00Z")), "waiting", None),
     ],
 )
 def test_the_phase_of_a_service_that_does_not_serve(monkeypatch, head, phase, causes):

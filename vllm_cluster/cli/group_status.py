@@ -122,7 +122,7 @@ def _gather(plan: Plan, stack: str | None) -> View:
             seen = list(pool.map(lambda node: _read(node, node is nodes[0], plan), nodes))
         head, views = seen[0], [reading.node for reading in seen]
         group = head.group or GroupStatus(phase=head.node.phase)
-        failed_run = group.last_error and group.phase != "serving" and group.last_error.run
+        failed_run = _failed_run(group)
         held = [view.phase for view in views if view.phase in ("stopped", "held", "paused")]
         return View(
             url=service.url,
@@ -141,6 +141,14 @@ def _gather(plan: Plan, stack: str | None) -> View:
             rolled_back=service.rolled_back,
             notes=[*service.differences(), *(note for reading in seen for note in reading.notes)],
         )
+
+
+def _failed_run(group: GroupStatus) -> str | None:
+    """A failure from before the last good start does not explain why nothing serves now."""
+    error = group.last_error
+    if not error or group.phase == "serving" or (group.served_at or "") > error.time:
+        return None
+    return error.run
 
 
 @dataclass
