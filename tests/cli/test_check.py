@@ -234,7 +234,8 @@ def test_a_missing_model_is_blamed_on_the_key_that_names_its_path(check):
 
 def test_a_key_that_a_group_overrides_is_named_in_the_group(check):
     def found(host):
-        yield Finding("ports-free", "Change serve.port, or container.shmSize.", host=host.name)
+        keys = ["serve.port", "container.shmSize"]
+        yield Finding("ports-free", "Change serve.port, or container.shmSize.", host=host.name, keys=keys)
 
     report = check(replicas_config(groups={"second": {"serve": {"port": 8001}}}, **NO_ROUTER), found=found)
 
@@ -242,6 +243,20 @@ def test_a_key_that_a_group_overrides_is_named_in_the_group(check):
         "Change serve.port, or container.shmSize.",
         "Change groups.second.serve.port, or container.shmSize.",
     ]
+    assert list(report["findings"][0]) == ["check", "message", "level", "host"]
+
+
+def test_a_files_name_is_not_taken_for_a_key(check):
+    def found(host):
+        yield Finding(
+            "mounts", "model.safetensors is cut. See model.path.", host=host.name, keys=["model.path"]
+        )
+
+    config = replicas_config(groups={"second": {"model": {"path": "/own"}}}, **NO_ROUTER)
+
+    messages = [one["message"] for one in check(config, found=found)["findings"]]
+
+    assert "model.safetensors is cut. See groups.second.model.path." in messages
 
 
 @pytest.mark.parametrize(("allow", "level"), [([], "error"), (["install"], "warning")])

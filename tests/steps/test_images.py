@@ -81,3 +81,23 @@ def test_sources(run, facts, keys, sources):
 def test_refusals(run, facts, keys, message):
     with pytest.raises(HostError, match=message):
         run(facts, **keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (
+            {"image": "engine:1", "archive": "/container.image"},
+            "^router.archive: no host has /container.image",
+        ),
+        ({"image": "0123456789ab"}, "^router.smgImage: no host has .* or set router.archive"),
+        ({"image": BY_DIGEST, "mirror": "m.example.com"}, "^container.mirror: .* set router.smgImage to"),
+    ],
+)
+def test_another_programs_image_is_refused_by_its_own_keys(monkeypatch, keys, message):
+    host = Host("a")
+    connect_to(monkeypatch, images, host)
+    monkeypatch.setenv(images.TOKEN, "")
+
+    with pytest.raises(HostError, match=message):
+        images.bring_each({"router.smgImage": Request(hosts=[host.target], **keys)})

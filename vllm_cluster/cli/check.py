@@ -29,7 +29,11 @@ def check(
     result = examine(planned, unpaused(planned, group), with_routers=group is None)
     passed = not result.errors
     if as_json:
-        print_json({"ok": passed, "hosts": result.outcomes, "findings": result.findings})
+        findings = [
+            {"check": one.check, "message": one.message, "level": one.level, "host": one.host}
+            for one in result.findings
+        ]
+        print_json({"ok": passed, "hosts": result.outcomes, "findings": findings})
     else:
         console.print(_table(result.outcomes))
         for found in by_cause(result.findings):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Sequence
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,8 @@ class Finding:
     """error, warning or waived."""
     host: str = ""
     """Filled in on the operator's machine."""
+    keys: Sequence[str] = field(default=(), compare=False, metadata={"optional": True})
+    """The stack keys that the message may name, and that a group may have its own of."""
 
     def __str__(self) -> str:
         return f"{self.host}: {self.message} [{self.check}]"

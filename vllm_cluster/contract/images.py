@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from .transfer import PeerHost, Proxy
 
+ENGINE_KEY = "container.image"
+
 
 @dataclass(frozen=True)
 class Request:
@@ -25,3 +27,8 @@ class Image:
     """The same for the same content on any host, which the id is not."""
     size: int
     env: dict[str, str]
+
+
+def archive_key(image_key: str) -> str:
+    """Each section of a stack file that names images has an archive of its own."""
+    return f"{image_key.partition('.')[0]}.archive"

@@ -11,7 +11,7 @@ from ..remote import HostError
 from ..steps.findings import lost, with_waivers
 from .fleets import unopened
 from .result import Result, result_of
-from .supplies import IMAGE, of_image
+from .supplies import IMAGE, UNKNOWN, of_image
 
 _IDS = ["ssh", "docker", "docker-enabled", "ports-free", "claims", IMAGE]
 
@@ -28,8 +28,8 @@ def examine(stack: StackPlan) -> Result:
             else:
                 findings, skipped = host.call(service.inspect, asked.settings.ports), []
             for program, wanted in asked.images.items():
-                level, message = of_image(wanted, f"monitoring.{program}Image", fleet) or ("", "")
-                findings += [Finding(IMAGE, message, level)] if message else []
+                found = of_image(wanted, f"monitoring.{program}Image", fleet)
+                findings += [found] if found and found != UNKNOWN else []
         except HostError as failure:
             findings, skipped = lost({host.name: failure}), _IDS
     findings = [replace(found, level="warning", host=host.name) for found in findings]

@@ -49,4 +49,5 @@ def _finding(plan: Plan) -> Finding:
         f"write `groups: {{{', '.join(groups)}}}`, and put a `router` in front. See docs/groups.md.",
         "warning",
         plan.head.name,
+        keys=["serve.parallel.data"],
     )

@@ -53,6 +53,7 @@ def _ping_in_super_node(fleet: Fleet[Host], facts: dict[str, Facts]) -> list[Fin
             "set HCCL_INTER_HCCS_DISABLE to TRUE in serve.env.",
             "warning",
             name,
+            keys=["serve.env"],
         )
         for name, peer in peers.items()
         if not reached.get(name)

@@ -1,6 +1,7 @@
 """What would stop `up` halfway, and can be told at once: for `preview` and `check`. It changes nothing."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from ..agent.checks import drivers
 from ..agent.driver import change
@@ -19,6 +20,7 @@ from .preflight import flag_findings, flags_by_host, once_each
 FLAG = "flag"
 MODEL_PATH = "model-path"
 DRIVER_PACKAGE = "driver-package"
+_FLAG_KEYS = ("serve.args", "serve.parallel.data", "serve.parallel.backend")
 
 
 def in_preview(request: Request, fleet: Fleet[T], seen: Mapping[str, HostObservation]) -> list[Finding]:
@@ -61,7 +63,8 @@ def of_flags(request: Request, fleet: Fleet[T]) -> list[Finding] | None:
     if report is None or report.facts is None:
         return None
     of_parser = from_agents({head.name: engine.tool_parser_findings(report.facts, head.flags or {})})
-    return once_each([*flag_findings(report), *(one for one in of_parser if one.check == FLAG)])
+    found = once_each([*flag_findings(report), *(one for one in of_parser if one.check == FLAG)])
+    return [replace(one, keys=_FLAG_KEYS) for one in found]
 
 
 def of_model_path(request: Request, fleet: Fleet[T]) -> list[Finding] | None:
@@ -86,12 +89,16 @@ def _of_copies(
         return None
     whose = "model.fromHost names this host, which lacks" if request.from_host else "No host has"
     what, key = ("adapter", f"model.adapters.{adapter}") if adapter else ("model", "model")
+    keys = ["model.fromHost", "hosts[].modelPath", f"{key}.path", f"{key}.source"]
 
     def advice(host: str) -> str:
         path = "hosts[].modelPath" if host in request.own_paths and not adapter else f"{key}.path"
         return f"{whose} the whole {what}. Mend one copy, correct {path}, or set {key}.source."
 
-    return [Finding(MODEL_PATH, f"{found[0]}. {advice(name)}", host=name) for name, found in problems.items()]
+    return [
+        Finding(MODEL_PATH, f"{found[0]}. {advice(name)}", host=name, keys=keys)
+        for name, found in problems.items()
+    ]
 
 
 def _of_platform(request: Request, fleet: Fleet[T]) -> list[Finding]:

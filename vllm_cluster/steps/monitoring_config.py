@@ -45,7 +45,7 @@ def _configure(request: ConfigRequest, given: Secrets) -> str:
         enforce(from_agents(fleet.call(service.inspect, settings.ports)), request.waive, "")
         host.call(service.enter, host.target.owner, zipapp_name(), base64.b64encode(zipapp()).decode())
         by_key = {f"monitoring.{program}Image": one for program, one in request.images.items()}
-        images.bring_each(by_key, "monitoring.archive")
+        images.bring_each(by_key)
         names, texts = (
             {program: one.image for program, one in request.images.items()},
             files_of(settings, given),

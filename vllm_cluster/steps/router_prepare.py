@@ -14,5 +14,5 @@ from .router_checks import examine
 def run(request: PrepareRequest) -> None:
     with closing(Fleet(Session(host, progress) for host in request.hosts)) as fleet:
         enforce(examine(request, fleet), [], "The routers were not changed.")
-        images.bring_each(request.images, "router.archive")
+        images.bring_each(request.images)
         fleet.call(service.try_settings, request.settings)

@@ -21,6 +21,7 @@ def check(
             "cards-present",
             f"{noun} {listed(absent)} is missing: the host has {listed(sorted(by_id))}. "
             "Check the card, or change hosts[].devices or serve.parallel.",
+            keys=["hosts[].devices", "serve.parallel"],
         )
     for number, card in sorted(by_id.items()):
         if number in wanted and card.health != "OK":
@@ -39,4 +40,5 @@ def check(
             "cards-free",
             f"{who}. Free: {listed(free) or 'none'}. "
             "Stop it, choose other cards in hosts[].devices, or name its container in container.takeOver.",
+            keys=["hosts[].devices", "container.takeOver"],
         )

@@ -86,7 +86,7 @@ def check_version(version: str, accelerator: Accelerator, privileged: bool) -> I
     if re.match(r"1\.|17\.|18\.0[1-6]", version):
         why = "Pulumi cannot reach it over SSH before 18.09. Upgrade Docker."
     if why:
-        yield Finding("docker-version", f"Docker {version} is too old: {why}")
+        yield Finding("docker-version", f"Docker {version} is too old: {why}", keys=["container.privileged"])
 
 
 def check_enabled() -> Iterator[Finding]:
@@ -115,7 +115,7 @@ def _check_containerd_space(path: str | None, cluster: str) -> Iterator[Finding]
 def _check_claims(folder: Folder, host: Host) -> Iterator[Finding]:
     others, keys = claims.others(folder), {port: key for key, port in host.ports.items()}
     for clash in claims.clashes(others, Claim(host.cards, list(keys)), keys):
-        yield Finding("claims", clash)
+        yield Finding("claims", clash, keys=["hosts[].devices", *host.ports])
     for other in others:
         if other.unreadable:
             advice = "Make sure that it has other cards and ports, or let this login read that file."

@@ -30,6 +30,7 @@ def check_platform(platform: str) -> list[Finding]:
             "platform",
             f"the stack says `platform: {platform}`, but this host has {found} {other.noun}s. "
             f"Set platform to {found}, with an image for it in container.image, or name other hosts.",
+            keys=["container.image"],
         )
     ]
 

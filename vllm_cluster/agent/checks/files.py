@@ -50,8 +50,13 @@ def check_mounts(
     by_advice: dict[str, list[str]] = {}
     for source in filter(_is_missing, sources):
         by_advice.setdefault(_advice(source, of_driver, (keys or {}).get(source)), []).append(source)
+    named = ["container.mounts", "container.skipMounts", *(keys or {}).values()]
     for advice, missing in by_advice.items():
-        yield Finding("mounts", f"the container mounts {', '.join(missing)}, which this host lacks. {advice}")
+        yield Finding(
+            "mounts",
+            f"the container mounts {', '.join(missing)}, which this host lacks. {advice}",
+            keys=named,
+        )
     for source in sources:
         if of_driver and os.path.isdir(source) and not source.endswith(_DRIVER_FOLDERS):
             yield Finding(
@@ -85,6 +90,7 @@ def check_writable_mounts(folder: Folder, host: Host) -> Iterator[Finding]:
                     f"through the mount of {source}, the container can write {place}, from which `up` runs "
                     f"programs on the host. Add `:ro` to it in container.mounts, narrow it, or change {key}.",
                     "warning",
+                    keys=["container.mounts"],
                 )
 
 
@@ -94,7 +100,9 @@ def check_device_files(paths: list[str]) -> Iterator[Finding]:
         advice = "Check that the driver has loaded, and hosts[].devices."
         if missing == ["/dev/infiniband"]:
             advice = "Load ib_uverbs (rdma-core), or set fabric.rdma to false to use TCP."
-        yield Finding("device-files", f"this host lacks {', '.join(missing)}. {advice}")
+        yield Finding(
+            "device-files", f"this host lacks {', '.join(missing)}. {advice}", keys=["hosts[].devices"]
+        )
 
 
 def check_shared_memory(shm_mib: int | None, holders: Holders) -> Iterator[Finding]:
@@ -107,7 +115,9 @@ def check_shared_memory(shm_mib: int | None, holders: Holders) -> Iterator[Findi
         where, advice = "/dev/shm", "Make room there, or set container.shmSize."
     if room < _MIN_SHARED_MIB:
         yield Finding(
-            "shared-memory", f"{where} gives {room} MiB, and vLLM needs {_MIN_SHARED_MIB} MiB. {advice}"
+            "shared-memory",
+            f"{where} gives {room} MiB, and vLLM needs {_MIN_SHARED_MIB} MiB. {advice}",
+            keys=["container.shmSize"],
         )
 
 

@@ -31,4 +31,5 @@ def check(host: Host, accelerator: Accelerator, holders: Holders) -> Iterator[Fi
                 f"{'cards' if on_our_cards else 'image'}, and may get in its way. "
                 "Stop it and turn off its restart policy, or add it to container.takeOver.",
                 "warning",
+                keys=["container.takeOver"],
             )

@@ -28,7 +28,9 @@ def check(folder: Folder, host: Host, holders: Holders, facts: Facts) -> Iterato
         # A port that a service has, or may open at any moment, must not be borrowed for a probe.
         idle = port not in listening and port not in claimed
         if holder:
-            yield Finding("ports-free", f"port {port} is in use by {holder}. Stop that, or change {key}.")
+            yield Finding(
+                "ports-free", f"port {port} is in use by {holder}. Stop that, or change {key}.", keys=[key]
+            )
         elif key == SERVE_PORT:
             facts.serve_port = ServePort(
                 listening=port in listening,

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from typing import Iterator
 
+from ...contract.images import ENGINE_KEY, archive_key
 from ..host.docker import docker
 from ..host.hangup import on_hangup
 from ..host.shell import run, which
@@ -33,25 +34,26 @@ def has_archive(archive: str) -> bool:
     return os.path.isfile(archive)
 
 
-def load(image: str, archive: str) -> None:
+def load(image: str, archive: str, key: str = ENGINE_KEY) -> None:
+    """`key` is the stack's, which names the image."""
     require_room(os.path.getsize(archive))
     progress(f"loading {archive}")
     result = run(["docker", "load", "--input", archive], _LOAD_SECONDS, attended=True)
     if not result.ok or UNPACK_FAILED in result.stdout:
         raise Refusal(
             f"Docker cannot load {archive}: {result.text.rstrip('.')}. "
-            "Check that container.archive names a whole `docker save` file, and that the disk has room."
+            f"Check that {archive_key(key)} names a whole `docker save` file, and that the disk has room."
         )
     if not inspected(image):
         held = ", ".join(line.partition(": ")[2] for line in result.stdout.splitlines() if ": " in line)
-        raise Refusal(f"{archive} holds {held}, not {image}. Correct container.image or container.archive.")
+        raise Refusal(f"{archive} holds {held}, not {image}. Correct {key} or {archive_key(key)}.")
 
 
 def reference_of(image: str, mirror: str | None) -> str:
     return f"{mirror.rstrip('/')}/{image}" if mirror else image
 
 
-def pull(image: str, mirror: str | None, user: str | None, token: str | None) -> None:
+def pull(image: str, mirror: str | None, user: str | None, token: str | None, key: str = ENGINE_KEY) -> None:
     reference = reference_of(image, mirror)
     progress(f"pulling {reference}")
     with _login(reference, user, token) as options:
@@ -66,21 +68,19 @@ def pull(image: str, mirror: str | None, user: str | None, token: str | None) ->
                 process.kill()
                 raise
     if process.returncode:
-        raise Refusal(f"cannot pull {reference}: {last.rstrip('.')}. {_advice(last)}")
+        raise Refusal(f"cannot pull {reference}: {last.rstrip('.')}. {_advice(last, key)}")
     if mirror:
         docker("tag", reference, image)
 
 
-def _advice(error: str) -> str:
+def _advice(error: str, key: str) -> str:
     if any(word in error.lower() for word in DENIED):
         return "Check the name, container.registryUser and the secret registryToken."
+    advice = f"Check the name. Without a route to its registry, set container.mirror or {archive_key(key)}"
     if not NO_ANSWER.search(error):
-        return "Check the name. Without a route to its registry, set container.mirror or container.archive."
+        return f"{advice}."
     proxy = run(["docker", "info", "--format", "{{.HTTPSProxy}}"]).stdout.strip().rpartition("@")[2]
-    return (
-        f"{UNREACHED} {f'the proxy {proxy}' if proxy else 'no proxy'}. Check the name. "
-        "Without a route to its registry, set container.mirror or container.archive, or give Docker a proxy."
-    )
+    return f"{UNREACHED} {f'the proxy {proxy}' if proxy else 'no proxy'}. {advice}, or give Docker a proxy."
 
 
 def registry_of(reference: str) -> str:

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from typing import IO
 
+from ...contract.images import ENGINE_KEY
 from ...contract.transfer import Peer, Secret
 from ..host.hangup import on_hangup
 from ..host.shell import which
@@ -39,7 +40,7 @@ def check_saves(image: str) -> None:
         )
 
 
-def receive(image: str, size: int, peer: Peer, secret: Secret) -> None:
+def receive(image: str, size: int, peer: Peer, secret: Secret, key: str = ENGINE_KEY) -> None:
     meter = Meter(f"received the image from {peer.name}:", size)
     with channel.dial(peer, secret) as connection, tempfile.TemporaryFile() as log:
         # A broken link shows in the load.
@@ -67,7 +68,7 @@ def receive(image: str, size: int, peer: Peer, secret: Secret) -> None:
         if not inspected(image):
             raise Refusal(
                 f"does not know the image from {peer.name} as {image} ({_last_line(log)}). "
-                "Give it a name there with `docker tag`, and put that in container.image."
+                f"Give it a name there with `docker tag`, and put that in {key}."
             )
     meter.finish()
 

@@ -34,6 +34,7 @@ def check(host: Host, own: list[Card], holders: Holders) -> Iterator[Finding]:
                 f"Run `docker stop {name}`, add it to container.takeOver, "
                 "or choose other cards in hosts[].devices.",
                 "warning" if all(_is_ours(card, holders) for card in contested) else "error",
+                keys=["container.takeOver", "hosts[].devices"],
             )
 
 

@@ -28,6 +28,7 @@ def check_cgroups(host: Host, runs: bool) -> Iterator[Finding]:
             f"{TOOLKIT_CONFIG} has no-cgroups = true, so a container may not open its GPUs "
             "(`Failed to initialize NVML: Unknown Error`). Set it to false, or set container.cdi to true.",
             "warning" if runs else "error",
+            keys=["container.cdi"],
         )
 
 
@@ -65,6 +66,7 @@ def check_rails(env: Mapping[str, str], links: list[RoceLink]) -> Iterator[Findi
             f"{gap}, and NCCL may pair adapters of different rails and time out. "
             f"Set `{CROSS_NIC}: 0` in serve.env, or route between the rails.",
             "warning",
+            keys=["serve.env"],
         )
 
 

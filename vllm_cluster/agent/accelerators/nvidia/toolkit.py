@@ -42,17 +42,23 @@ def check(host: Host, driver: str | None, changes: bool, runs: bool) -> Iterator
         if fault:
             yield Finding("container-toolkit", fault)
     elif asked:
-        yield Finding("container-toolkit", f"container.cdi is set, and {fault}, or remove container.cdi.")
+        yield Finding(
+            "container-toolkit",
+            f"container.cdi is set, and {fault}, or remove container.cdi.",
+            keys=["container.cdi"],
+        )
     elif fault:
         yield Finding(
             "container-toolkit",
             f"it has no {RUNTIME_HOOK}, so GPUs can pass only through CDI, and {fault}, and set "
             "container.cdi to true. Or install nvidia-container-toolkit and restart Docker.",
+            keys=["container.cdi"],
         )
     else:
         yield Finding(
             "container-toolkit",
             f"it has no {RUNTIME_HOOK}, so GPUs can pass only through CDI. Set container.cdi to true.",
+            keys=["container.cdi"],
         )
 
 
