@@ -22,10 +22,9 @@ from ...contract.monitoring import (
     WRITTEN,
     Written,
 )
-from ...contract.router import PROGRAM_LABEL
 from ...contract.service import Claim
 from ..checks import daemon
-from ..host import docker
+from ..host import docker, programs
 from ..host.folder import Folder
 from ..host.shell import run
 from ..host.text import quoted
@@ -57,8 +56,7 @@ def enter(folder: Folder, owner: str, agent: str, zipapp: str) -> None:
     with folder.lock():
         folder.write_bytes(f"{files.OWNERS}/{owner}", b"")
         admit.install(folder.private, agent, base64.b64decode(zipapp))
-        for earlier in set(folder.private.names(files.AGENTS)) - {agent}:
-            folder.private.remove(f"{files.AGENTS}/{earlier}")
+        admit.remove_other_agents(folder.private, agent)
 
 
 def configure(
@@ -83,7 +81,7 @@ def configure(
         # A new one needs the old one's port and data.
         containers.retire([one for one in found if one.name not in keep])
         for one in (one for one in found if one.name in keep and one.running):
-            containers.reload(one, one.labels[PROGRAM_LABEL] in changed)
+            containers.reload(one, programs.name_of(one) in changed)
         sums = {
             f"{program}/{CONFIG}/{name}": sha256_of(text)
             for program, own in texts.items()

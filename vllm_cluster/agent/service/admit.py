@@ -23,11 +23,15 @@ def admit(folder: Folder, claim: Claim, agent: str, zipapp: str, token: str) -> 
         folder.adopt_private_files()
         for home in (folder.private, folder):
             install(home, agent, base64.b64decode(zipapp))
-        for earlier in set(folder.private.names(files.AGENTS)) - {agent}:
-            folder.private.remove(f"{files.AGENTS}/{earlier}")
+        remove_other_agents(folder.private, agent)
 
 
 def install(home: Folder, agent: str, zipapp: bytes) -> None:
     if agent not in home.names(files.AGENTS):
         home.write_bytes(f"{files.AGENTS}/{agent}", zipapp)
     home.link(files.AGENT, f"{files.AGENTS}/{agent}")
+
+
+def remove_other_agents(home: Folder, agent: str) -> None:
+    for earlier in set(home.names(files.AGENTS)) - {agent}:
+        home.remove(f"{files.AGENTS}/{earlier}")
