@@ -4,6 +4,7 @@ import argparse
 import importlib
 import json
 import sys
+import time
 
 from rich import box
 from rich.console import Console
@@ -13,7 +14,19 @@ from lab import tools
 
 from .figures import Figure
 
-NAMES = ["operations", "scale", "plan", "recovery", "soak", "changes", "transfer", "real", "router", "peer"]
+NAMES = [
+    "operations",
+    "scale",
+    "plan",
+    "recovery",
+    "rolling",
+    "soak",
+    "changes",
+    "transfer",
+    "real",
+    "router",
+    "peer",
+]
 
 
 def main() -> None:
@@ -28,7 +41,9 @@ def main() -> None:
     figures: list[Figure] = []
     for name in arguments.names or NAMES:
         print(f"measuring {name}", file=sys.stderr)
+        began = time.monotonic()
         figures += importlib.import_module(f"{__package__}.{name}").measure(arguments.quick)
+        print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
     if arguments.json:
         print(json.dumps([figure._asdict() for figure in figures], indent=2))
     else:

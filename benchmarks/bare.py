@@ -3,10 +3,14 @@
 import json
 import shutil
 from pathlib import Path
+from statistics import median
 
-from .rig import STACK, Rig
+from lab.deployment import UP
 
-EMPTY = "import pulumi\n"
+from .figures import Figure, ratio
+from .rig import STACK, Rig, timed
+
+_EMPTY = "import pulumi\n"
 
 _SAME_SIZE = """\
 import pulumi
@@ -30,6 +34,20 @@ for kind, count in counts.items():
         elif kind.startswith("vllm-cluster:"):
             pulumi.ComponentResource(kind, name).register_outputs({{}})
 """
+
+
+def unchanged_up(rig: Rig, stack: str, factor: float, rounds: int) -> Figure:
+    empty = project(rig, _EMPTY)
+
+    def empty_up() -> None:
+        rig.lab.run(UP, cwd=empty, check=True)
+
+    # Its first `up` makes the stack, and so is not an unchanged one.
+    empty_up()
+    pairs = [(timed(rig.up), timed(empty_up)) for _ in range(rounds)]
+    ours, baseline = map(median, zip(*pairs, strict=True))
+    method = f"against an empty program, in turns; medians of {rounds}"
+    return ratio(f"unchanged up, {stack}", ours, baseline, factor, method)
 
 
 def same_size(counts: dict[str, int]) -> str:

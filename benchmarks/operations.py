@@ -8,7 +8,7 @@ from lab.configs import Json, emulated_config, stack_config
 from lab.deployment import UP
 
 from . import bare, by_hand
-from .figures import Figure, at_most, margin, ratio
+from .figures import Figure, at_most, margin
 from .rig import Rig, rig, timed
 
 # Each: the change, and what its error must name.
@@ -28,20 +28,13 @@ def measure(quick: bool) -> list[Figure]:
         docker_restart = by_hand.docker_restart_seconds(cpu, rounds)
         cpu.up()
         figures = [
-            _unchanged(cpu, "CPU", 3 * rounds),
+            bare.unchanged_up(cpu, "CPU", 1.74, 3 * rounds),
             _flag_change(cpu, docker_restart, rounds),
             *_mistakes(cpu, rounds),
         ]
     with rig(stack_config("ascend")) as ascend:
         ascend.up()
-        return [*figures, _unchanged(ascend, "2 x 8 NPUs", 3 * rounds)]
-
-
-def _unchanged(rig: Rig, hosts: str, rounds: int) -> Figure:
-    empty = bare.project(rig, bare.EMPTY)
-    pairs = [(timed(rig.up), timed(lambda: rig.lab.run(UP, cwd=empty, check=True))) for _ in range(rounds)]
-    ours, baseline = map(median, zip(*pairs, strict=True))
-    return ratio(f"unchanged up, {hosts}", ours, baseline, 2, f"against an empty program; median of {rounds}")
+        return [*figures, bare.unchanged_up(ascend, "2 x 8 NPUs", 1.92, 3 * rounds)]
 
 
 def _flag_change(rig: Rig, docker_restart: float, rounds: int) -> Figure:

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -14,9 +14,17 @@ from typing import Any
 from lab import LabError
 from lab.configs import Json
 from lab.deployment import Deployment, deployed
+from lab.streams import streaming
 
 STACK = "bench"
 _CLIENT = Path(__file__).with_name("client.py")
+
+QUICK_START = "the engine is emulated and starts in 2 s, where a large model takes minutes"
+PACE = {"LAB_START_SECONDS": 2, "LAB_TOKEN_SECONDS": 0.05}
+"""The emulated engine's variables, for `QUICK_START` and `STREAMS` to be true."""
+STREAMS = "each streams answers of 3 s or more throughout"
+_STREAM_TOKENS = 60
+_SILENCE_SECONDS = 10
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -71,6 +79,9 @@ class Rig(Deployment):
 
     def until_answer(self) -> float:
         return timed(lambda: self.lab.run(self.client("wait"), check=True, timeout=900))
+
+    def streams(self, clients: int) -> AbstractContextManager[list[Json]]:
+        return streaming(self, clients, _STREAM_TOKENS, _SILENCE_SECONDS, finish=True)
 
     @contextmanager
     def traffic(self, milliseconds: int = 3000) -> Iterator[Traffic]:
