@@ -83,6 +83,8 @@ defaults
   option clitcpka
   clitcpka-idle 60s
   default-server check inter 1s fall 2 rise 1 tcp-ut 5s init-addr libc,none
+  # A failed check is confirmed sooner, and a group that serves again is found sooner.
+  default-server fastinter 500ms downinter 250ms
   # Or the retries of one request could all go to replicas that have just died.
   default-server observe layer4 error-limit 1 on-error sudden-death
 """
