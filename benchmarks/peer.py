@@ -10,20 +10,21 @@ from lab.errors import LabError
 
 from . import sparkrun
 from .figures import Figure
-from .rig import Rig, rig, timed
+from .rig import PACE, QUICK_START, Rig, rig, timed
+from .traffic import Traffic, losses
 
 CONFIG = emulated_config() | {
     "platform": "nvidia",
     "container": {"image": "vllm-node:latest"},  # the lab gives a GB10 to hosts with this image
     "model": {"path": "/models/small", "name": "small"},
-    "serve": {"port": 8000, "parallel": {"tensor": 2}, "args": {"max-num-seqs": 16}},
+    "serve": {"port": 8000, "parallel": {"tensor": 2}, "args": {"max-num-seqs": 16}, "env": PACE},
 }
 TOKEN, LAUNCH = "first launch, to the first token", "first launch, the command"
 RELAUNCH, DOWNTIME = "one changed flag, the command", "one changed flag, downtime"
 RECOVERY = "serving again after a kill, with no operator"
 COMMON = (
     f"`pulumi up --yes --skip-preview` against sparkrun {sparkrun.VERSION}'s `run --offline`; one run, "
-    "tensor parallel 2, an emulated engine that starts in 2 s, new hosts with image and weights; "
+    f"tensor parallel 2; {QUICK_START}; new hosts with image and weights; "
     "sparkrun's recipe sets the network variables, since it finds no RDMA adapter on a lab host"
 )
 METHODS = {
@@ -32,44 +33,46 @@ METHODS = {
     "the agent",
     LAUNCH: "each returns after a request of its own is answered",
     RELAUNCH: "--max-num-seqs changes",
-    DOWNTIME: "the longest gap between answers to a client that asks ten times a second",
+    DOWNTIME: "the longest gap between answers to new requests, which includes our drain of the streams",
     RECOVERY: "SIGKILL to the worker's engine; sparkrun has `--restart always`, which covers a container "
     "that runs `sleep infinity`, and not the engine that it starts there with `docker exec`",
 }
+_PATIENCE = 20
 Seconds = dict[str, float]
 
 
 def measure(quick: bool) -> list[Figure]:
-    patience = 20 if quick else 60
     with rig(CONFIG) as cluster:
-        theirs, missing = _peer(cluster, patience)
+        theirs, their_traffic, missing = _peer(cluster)
     with rig(CONFIG) as cluster:
-        ours = _course(cluster, cluster.up, 60)
+        ours, our_traffic = _course(cluster, cluster.up)
     figures = []
     for name, method in METHODS.items():
         notes = [] if name in theirs else [missing]
-        notes += [] if name in ours else ["ours did not recover in 60 s"]
+        notes += [] if name in ours else [f"ours did not recover in {_PATIENCE} s"]
         story = "; ".join([*notes, COMMON, method])
         figures.append(
             Figure(f"against sparkrun: {name}", ours.get(name), theirs.get(name), "none", None, "s", story)
         )
-    return figures
+    return [*figures, *losses("against sparkrun: one changed flag", [our_traffic], their_traffic, COMMON)]
 
 
-def _peer(cluster: Rig, patience: int) -> tuple[Seconds, str]:
-    """Its times, and why any is missing."""
+def _peer(cluster: Rig) -> tuple[Seconds, list[Traffic], str]:
+    """Its times, what clients saw of its change, and why any is missing."""
     try:
         sparkrun.install()
         sparkrun.prepare(cluster)
-        seconds = _course(cluster, lambda: sparkrun.run(cluster), patience)
+        seconds, traffic = _course(cluster, lambda: sparkrun.run(cluster))
     except (LabError, subprocess.SubprocessError) as error:
-        return {}, f"sparkrun did not run: {error}"
-    return seconds, f"sparkrun did not recover in {patience} s"
+        return {}, [], f"sparkrun did not run: {error}"
+    return seconds, [traffic], f"sparkrun did not recover in {_PATIENCE} s"
 
 
-def _course(cluster: Rig, apply: Callable[[], object], patience: int) -> Seconds:
-    seconds = _launch(cluster, apply) | _relaunch(cluster, apply) | _recover(cluster, patience)
-    return {name: round(value, 2) for name, value in seconds.items()}
+def _course(cluster: Rig, apply: Callable[[], object]) -> tuple[Seconds, Traffic]:
+    seconds = _launch(cluster, apply)
+    command, traffic = _relaunch(cluster, apply)
+    seconds |= {RELAUNCH: command, DOWNTIME: traffic.outage} | _recover(cluster)
+    return {name: round(value, 2) for name, value in seconds.items()}, traffic
 
 
 def _launch(cluster: Rig, apply: Callable[[], object]) -> Seconds:
@@ -86,7 +89,7 @@ def _launch(cluster: Rig, apply: Callable[[], object]) -> Seconds:
     return seconds
 
 
-def _relaunch(cluster: Rig, apply: Callable[[], object]) -> Seconds:
+def _relaunch(cluster: Rig, apply: Callable[[], object]) -> tuple[float, Traffic]:
     cluster.configure(serve={"args": {"max-num-seqs": 24}})
     with cluster.traffic() as traffic:
         command = timed(apply)
@@ -94,10 +97,10 @@ def _relaunch(cluster: Rig, apply: Callable[[], object]) -> Seconds:
     for host in cluster.lab.hosts:
         if "24" not in cluster.starts(host)[-1]["argv"]:
             raise RuntimeError(f"{host}: the engine did not get the changed flag")
-    return {RELAUNCH: command, DOWNTIME: traffic.outage}
+    return command, traffic
 
 
-def _recover(cluster: Rig, patience: int) -> Seconds:
+def _recover(cluster: Rig) -> Seconds:
     """Empty if the service stays down."""
     old = set(cluster.pids("worker", "vllm serve"))
 
@@ -106,6 +109,6 @@ def _recover(cluster: Rig, patience: int) -> Seconds:
 
     cluster.kill_engine("worker")
     try:
-        return {RECOVERY: timed(lambda: eventually(serves_anew, patience, every=0.2))}
+        return {RECOVERY: timed(lambda: eventually(serves_anew, _PATIENCE, every=0.2))}
     except TimeoutError:
         return {}

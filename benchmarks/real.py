@@ -1,4 +1,4 @@
-"""Real vLLM under Ray, pipeline 2: `pulumi up` against a runbook's script and against plain containers."""
+"""Real vLLM under Ray, pipeline 2: `pulumi up` against plain containers."""
 
 import json
 import subprocess
@@ -14,15 +14,13 @@ from . import by_hand
 from .figures import Figure, margin
 from .rig import Rig, rig
 
-_RUNBOOK_PAUSE = "sleep 30; ray status"
-_LOAD_SECONDS = 10
+_LOAD_SECONDS = 6
 _TOLERANCE = 0.05
 
 
 def measure(quick: bool) -> list[Figure]:
-    rounds = 1 if quick else 3
+    rounds = 1 if quick else 2
     _fill_page_cache()
-    script = _run(lambda rig: by_hand.launch(rig, _RUNBOOK_PAUSE), with_load=False)
     ours: list[Json] = []
     plain: list[Json] = []
     ways: list[tuple[list[Json], Callable[[Rig], float]]] = [(ours, _up), (plain, by_hand.launch)]
@@ -30,15 +28,13 @@ def measure(quick: bool) -> list[Figure]:
         for runs, launch in ways:
             runs.append(_run(launch))
         ways.reverse()
-    first = median(run["first"] for run in ours)
-    method = f"new hosts each time, vLLM's files read beforehand, in rotating order; median of {rounds}"
+    own, other = ([round(run["first"], 1) for run in runs] for runs in (ours, plain))
+    method = (
+        f"new hosts each time, vLLM's files read beforehand, in rotating order; median of {rounds}; "
+        f"ours {own}, plain {other} s"
+    )
     return [
-        margin(
-            "first token, against the runbook", first, script["first"], 0, f"{method}; one run of the runbook"
-        ),
-        margin(
-            "first token, against plain containers", first, median(run["first"] for run in plain), 15, method
-        ),
+        margin("first token, against plain containers", median(own), median(other), 8, method),
         _no_worse("latency of 16 tokens, one client", "latency", "s", ours, plain),
         _no_worse("throughput, four clients", "rate", "tokens/s", ours, plain),
     ]
@@ -51,10 +47,10 @@ def _fill_page_cache() -> None:
         subprocess.run(read_all, stdout=subprocess.DEVNULL, check=True)
 
 
-def _run(launch: Callable[[Rig], float], with_load: bool = True) -> Json:
+def _run(launch: Callable[[Rig], float]) -> Json:
     with rig(real_pipeline_config("ray"), engine="real") as cluster:
         figures = {"first": launch(cluster)}
-        for clients, key in ((1, "latency"), (4, "rate")) if with_load else ():
+        for clients, key in ((1, "latency"), (4, "rate")):
             done = cluster.lab.run(cluster.client("load", clients, _LOAD_SECONDS, 16), check=True)
             figures[key] = json.loads(done.stdout)[key]
         return figures

@@ -4,14 +4,15 @@ import os
 import time
 from collections.abc import Callable
 from statistics import median
+from typing import NamedTuple
 
-from lab.configs import emulated_config
 from lab.deployment import eventually
 from vllm_cluster.plan.metrics import target_of
 
 from . import by_hand
 from .figures import Figure, at_most, margin
-from .rig import Rig, rig
+from .rig import QUICK_START, Rig, paced_config, rig
+from .traffic import Traffic, losses
 
 _SCRAPE_SECONDS = 5
 _IDLE = (
@@ -19,34 +20,42 @@ _IDLE = (
 )
 
 
+class Fault(NamedTuple):
+    noticing: float
+    healing: float
+    traffic: Traffic
+
+
 def measure(quick: bool) -> list[Figure]:
-    rounds = 1 if quick else 5
-    with rig(emulated_config()) as cluster:
-        docker_restart = by_hand.docker_restart_seconds(cluster, rounds)
+    rounds = 1 if quick else 3
+    with rig(paced_config()) as cluster:
+        restarts = by_hand.docker_restarts(cluster, rounds)
         cluster.up()
         kills = [_kill(cluster) for _ in range(rounds)]
-        cuts = [_power_cut(cluster) for _ in range(min(rounds, 3))]
-        memory, processor = _idle_cost(cluster, 15 if quick else 60)
-    against = "against `docker restart` of plain containers"
+        cuts = [_power_cut(cluster) for _ in range(min(rounds, 2))]
+        memory, processor = _idle_cost(cluster, 15 if quick else 20)
+    restart = median(one.outage for one in restarts)
+    against = f"{by_hand.AGAINST}; {QUICK_START}"
+    of_kills, of_cuts = f"median of {len(kills)}", f"median of {len(cuts)}"
     return [
-        at_most(
-            "a killed engine is noticed", median(kill[0] for kill in kills), 2, "s", f"median of {len(kills)}"
-        ),
-        at_most("a power cut is noticed", median(cut[0] for cut in cuts), 15, "s", f"median of {len(cuts)}"),
+        at_most("a killed engine is noticed", median(one.noticing for one in kills), 2, "s", of_kills),
+        at_most("a power cut is noticed", median(one.noticing for one in cuts), 15, "s", of_cuts),
         margin(
             "downtime after a kill",
-            median(kill[1] for kill in kills),
-            docker_restart,
+            median(one.healing for one in kills),
+            restart,
             5,
-            f"the longest gap between a client's answers, {against}",
+            f"the longest gap between a client's answers; {of_kills}; {against}",
         ),
+        *losses("a kill", [one.traffic for one in kills], restarts, against),
         margin(
             "serving again after a power cut, from Docker's start",
-            median(cut[1] for cut in cuts),
-            docker_restart,
+            median(one.healing for one in cuts),
+            restart,
             5,
-            f"from when the booted host's Docker is up until a client is answered again, {against}",
+            f"from when the booted host's Docker is up until a client is answered; {of_cuts}; {against}",
         ),
+        *losses("a power cut", [one.traffic for one in cuts], restarts, f"from the cut on; {against}"),
         at_most(
             "the supervisor's memory", memory, 30, "MiB", "resident size on the head, after those faults"
         ),
@@ -54,22 +63,21 @@ def measure(quick: bool) -> list[Figure]:
     ]
 
 
-def _kill(rig: Rig) -> tuple[float, float]:
-    """Seconds until it is noticed, and without an answer."""
+def _kill(rig: Rig) -> Fault:
     with rig.traffic() as traffic:
         noticing = _until_noticed(rig, rig.kill_engine)
         _await_healing(rig)
-    return noticing, traffic.outage
+    return Fault(noticing, traffic.outage, traffic)
 
 
-def _power_cut(rig: Rig) -> tuple[float, float]:
-    """Seconds until it is noticed, and from the end of the boot, when Docker is up, until answers resume."""
+def _power_cut(rig: Rig) -> Fault:
+    """Healing counts from the end of the boot, when Docker is up."""
     with rig.traffic() as traffic:
         noticing = _until_noticed(rig, rig.lab.crash)
         rig.lab.boot("worker")
         docker_is_up = time.monotonic()
         _await_healing(rig)
-    return noticing, traffic.resumed - docker_is_up
+    return Fault(noticing, traffic.resumed - docker_is_up, traffic)
 
 
 def _until_noticed(rig: Rig, fault: Callable[[str], None]) -> float:

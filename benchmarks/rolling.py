@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from lab.configs import hosts, replicas_config
 from lab.deployment import eventually
+from vllm_cluster.contract.files import LOGS
 from vllm_cluster.plan import Plan
 
 from . import bare
 from .figures import Figure, at_most
 from .haproxy import POLL_SECONDS, HAProxy
-from .rig import PACE, QUICK_START, STREAMS, Rig, rig, timed
+from .rig import PACE, QUICK_START, Rig, rig, timed
+from .traffic import STREAMS, Traffic
 
 _GROUPS = 4
 _CLIENTS = 6
@@ -35,16 +37,20 @@ class Update(NamedTuple):
     drains: float
     starts: float
     out: float
-    kinds: list[str | int]
+    traffic: Traffic
 
 
 def measure(quick: bool) -> list[Figure]:
     with rig(_CONFIG) as cluster:
         cluster.up()
         router = HAProxy(cluster)
-        unchanged = bare.unchanged_up(cluster, "4 groups, a router and monitoring", 3, 2 if quick else 7)
+        unchanged = bare.unchanged_up(cluster, "4 groups, a router and monitoring", 3, 2 if quick else 5)
         updates = [_update(cluster, router, seed) for seed in range(1 if quick else 2)]
-        return [unchanged, *_of_updates(updates, unchanged.value or 0), *_losses(cluster, router, quick)]
+        return [
+            unchanged,
+            *_of_updates(updates, unchanged.value or 0),
+            *_lost_replicas(cluster, router, quick),
+        ]
 
 
 def _update(cluster: Rig, router: HAProxy, seed: int) -> Update:
@@ -56,14 +62,15 @@ def _update(cluster: Rig, router: HAProxy, seed: int) -> Update:
     if [len(cluster.starts(group.head.name)) - 1 for group in groups] != before or len(seen.out) != _GROUPS:
         raise RuntimeError("the update did not take each group out of the router and start it once")
     starts = sum(_last_start(cluster, group) for group in groups)
-    kinds = [outcome["kind"] for outcome in outcomes]
-    return Update(whole, sum(seen.draining.values()), starts, sum(seen.out.values()), kinds)
+    return Update(
+        whole, sum(seen.draining.values()), starts, sum(seen.out.values()), Traffic(streams=outcomes)
+    )
 
 
 def _last_start(cluster: Rig, group: Plan) -> float:
-    """From the engine's own note that it runs, until Docker logged its word that it listens."""
+    """From the engine's own note that it runs, to the time in its log of its word that it listens."""
     head = group.head.name
-    log = cluster.lab.on(head, "docker logs --timestamps $(docker ps -q) 2>&1").stdout
+    log = cluster.file(head, f"{LOGS}/engine.log").read_text()
     line = [line for line in log.splitlines() if _READY in line][-1]
     ready = datetime.fromisoformat(f"{line[:26]}+00:00").timestamp()
     return ready - float(cluster.starts(head)[-1]["time"])
@@ -74,8 +81,7 @@ def _of_updates(updates: list[Update], unchanged: float) -> list[Figure]:
     needed = median(one.drains + one.starts for one in updates)
     extra = median(one.whole - one.drains - one.starts for one in updates)
     out = median(one.out - one.drains - one.starts for one in updates)
-    kinds = [kind for one in updates for kind in one.kinds]
-    cut, failed = kinds.count("cut"), sum(kind not in ("whole", "cut") for kind in kinds)
+    seen = Traffic(streams=[stream for one in updates for stream in one.traffic.streams])
     each = "; ".join(
         f"{one.whole:.1f} s with drains of {one.drains:.1f} and starts of {one.starts:.1f}" for one in updates
     )
@@ -84,7 +90,7 @@ def _of_updates(updates: list[Update], unchanged: float) -> list[Figure]:
         "group with weight 0 and requests; a start runs from the engine's own record to its log line that it "
         f"listens; {QUICK_START}; median of {len(updates)}: {each}"
     )
-    requests = f"of {len(kinds)} in {len(updates)} updates, with no retry by the client; {STREAMS}"
+    requests = f"of {len(seen.streams)} in {len(updates)} updates, with no retry by the client; {STREAMS}"
 
     def untargeted(name: str, value: float, baseline: float | None, how: str) -> Figure:
         return Figure(name, round(value, 2), baseline, "none", None, "s", f"{how}; {method}")
@@ -108,12 +114,12 @@ def _of_updates(updates: list[Update], unchanged: float) -> list[Figure]:
             "the same, only while the group is out of the router", out / _GROUPS, None, "by HAProxy's weights"
         ),
         untargeted("rolling update, the whole up", whole, round(needed, 2), "against its drains and starts"),
-        at_most("rolling update: failed requests", failed, 0, "requests", requests),
-        at_most("rolling update: cut streams", cut, 0, "requests", requests),
+        at_most("rolling update: failed requests", seen.failed, 0, "requests", requests),
+        at_most("rolling update: cut streams", seen.cut, 0, "requests", requests),
     ]
 
 
-def _losses(cluster: Rig, router: HAProxy, quick: bool) -> list[Figure]:
+def _lost_replicas(cluster: Rig, router: HAProxy, quick: bool) -> list[Figure]:
     def until_down(group: Plan, fault: Callable[[str], None], phase: float) -> float:
         eventually(lambda: router.status(group.group) == "UP", every=POLL_SECONDS)
         # HAProxy checks once a second. Faults in step with it could all fall at a lucky moment.

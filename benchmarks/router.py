@@ -8,11 +8,12 @@ from lab.configs import hosts, replicas_config, stack_config
 from lab.deployment import eventually
 
 from .figures import Figure, at_most
-from .rig import Rig, rig
+from .rig import PACE, Rig, rig
+from .traffic import Traffic, losses
 
 _ADDRESS = "192.0.2.100"
 _CLIENTS = 4
-_LOAD_SECONDS = 10
+_LOAD_SECONDS = 5
 _EXTRA_MS = 5
 _SHARE = 0.95
 
@@ -21,8 +22,8 @@ def measure(quick: bool) -> list[Figure]:
     one = {"hosts": hosts(1), "serve": {"parallel": {"data": 1}}, "router": {"hosts": ["head"]}}
     with rig(stack_config("lab", **one), engine="real") as cluster:
         cluster.up()
-        costs = [_first_token(cluster, 50 if quick else 200), _throughput(cluster, 2 if quick else 4)]
-    return [*costs, _failover(1 if quick else 3)]
+        costs = [_first_token(cluster, 50 if quick else 100), _throughput(cluster, 2 if quick else 4)]
+    return [*costs, *_failover(1 if quick else 2)]
 
 
 def _first_token(cluster: Rig, pairs: int) -> Figure:
@@ -62,9 +63,9 @@ def _throughput(cluster: Rig, rounds: int) -> Figure:
     )
 
 
-def _failover(rounds: int) -> Figure:
+def _failover(rounds: int) -> list[Figure]:
     routers = ["head", "worker"]
-    with rig(replicas_config(router={"hosts": routers, "address": _ADDRESS})) as cluster:
+    with rig(replicas_config(serve={"env": PACE}, router={"hosts": routers, "address": _ADDRESS})) as cluster:
         cluster.up()
 
         def holder() -> str:
@@ -72,15 +73,19 @@ def _failover(rounds: int) -> Figure:
                 (host for host in routers if _ADDRESS in cluster.lab.on(host, "ip address").stdout), ""
             )
 
-        def cut() -> float:
+        def cut() -> Traffic:
             host = eventually(holder)
             with cluster.traffic(milliseconds=500) as traffic:
                 cluster.lab.crash(host)
                 time.sleep(10)
             cluster.lab.boot(host)
             eventually(lambda: cluster.lab.run(["vllm-cluster", "status"]).returncode == 0, every=2)
-            return traffic.outage
+            return traffic
 
-        gaps = [cut() for _ in range(rounds)]
+        cuts = [cut() for _ in range(rounds)]
     method = f"the longest gap between answers, in the worst of {rounds} cuts; the host also runs a replica"
-    return at_most("a router's host loses power", max(gaps), 5, "s", method)
+    name = "a router's host loses power"
+    return [
+        at_most(name, max(one.outage for one in cuts), 5, "s", method),
+        *losses(name, cuts, [], "the other replica serves, so no engine's start is counted"),
+    ]

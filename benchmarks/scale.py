@@ -9,7 +9,7 @@ from lab.configs import emulated_config
 
 from . import bare
 from .figures import Figure, ratio
-from .rig import Rig, rig, timed
+from .rig import QUICK_START, Rig, rig, timed
 
 _PREVIEW = ["pulumi", "preview", "--non-interactive"]
 _PLACEHOLDERS = {"VLLM_CLUSTER_ALLOW_DOC_ADDRESSES": ""}
@@ -24,7 +24,7 @@ def measure(quick: bool) -> list[Figure]:
     method = f"against 2 hosts; all hosts share this machine's cores; median of {rounds}"
     linear = "no more for each host than with 2"
     return [
-        ratio("first up, 16 hosts", many[0], few[0], 4, method),
+        ratio("first up, 16 hosts", many[0], few[0], 3, f"{method}; {QUICK_START}, which is in both times"),
         ratio("unchanged up, 16 hosts", many[1], few[1], 4, method),
         Figure(
             "SSH logins of a first up, 16 hosts",
@@ -38,7 +38,7 @@ def measure(quick: bool) -> list[Figure]:
         Figure(
             "SSH logins of an unchanged up", many[3], few[3], linear, many[3] <= 8 * few[3], "logins", method
         ),
-        _offline_preview(rounds),
+        _offline_preview(min(rounds, 2)),
     ]
 
 

@@ -43,6 +43,7 @@ def run(rig: Rig) -> None:
     """Launch, or replace what runs. It returns once its own probe has had a token."""
     config = rig.config
     flags = " ".join(f"--{name} {value}" for name, value in config["serve"]["args"].items())
+    variables = " ".join(f"{name}={value}" for name, value in config["serve"]["env"].items())
     recipe = {
         "recipe_version": "2",
         "runtime": "vllm-distributed",
@@ -53,7 +54,7 @@ def run(rig: Rig) -> None:
             "served_model_name": config["model"]["name"],
             "tensor_parallel": config["serve"]["parallel"]["tensor"],
         },
-        "command": f"{NETWORK} {COMMAND} {flags}",
+        "command": f"{NETWORK} {variables} {COMMAND} {flags}",
     }
     path = rig.lab.controller.home / "recipe.yaml"
     path.write_text(yaml.safe_dump(recipe))
