@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -107,6 +108,37 @@ def test_one_large_file_is_shared_evenly_among_the_streams():
     runs = [list(share) for share in shares({"one": entry})]
     assert [len(run) for run in runs] == [10] * 4
     assert [piece for run in runs for piece in run] == list(pieces_of("one", entry))
+
+
+def test_small_files_stay_in_one_stream_and_every_piece_is_in_one(source):
+    manifest = manifest_of(source)
+    runs = [list(share) for share in shares(manifest)]
+    every = [piece for name, entry in manifest.items() for piece in pieces_of(name, entry)]
+    assert sorted(piece for run in runs for piece in run) == sorted(every)
+    assert {stream for stream, run in enumerate(runs) for piece in run if "small" in piece.name} == {0}
+
+
+def test_a_relay_passes_files_on_while_they_arrive(source, tmp_path):
+    manifest = manifest_of(source)
+    relay, last = (Store("", str(tmp_path / name), manifest, list(manifest), {}) for name in "ab")
+    relay.prepare()
+    last.prepare()
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(receive, last, offered(relay), SECRET)
+        receive(relay, offered(Store(str(source), "", manifest, [], {})), SECRET)
+        waiting.result()
+    assert contents(tmp_path / "b") == contents(source)
+
+
+@pytest.mark.parametrize("name", ["small\n7", "size 40000"])
+def test_a_file_that_differs_from_its_known_checksum_is_refused(source, tmp_path, name):
+    manifest = manifest_of(source)
+    sums = read_sums(str(source), manifest)
+    (source / name).write_bytes(b"x" * manifest[name].size)
+    store = Store("", str(tmp_path / "target"), manifest, list(manifest), {})
+    store.prepare()
+    with pytest.raises(Refusal, match=f"{name} arrived damaged"):
+        receive(store, offered(Store(str(source), "", manifest, [], sums)), SECRET)
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ def model(folder, changes=()):
     "changes",
     [
         {},
+        {TWO: (5000).to_bytes(8, "little") + HEADER.rjust(5000) + bytes(100)},
         {"pytorch_model.bin": POINTER, "figure.png": POINTER},
         {INDEX: index("before-conversion.safetensors")},
         {"config.json": None, "params.json": b"{}"},
@@ -67,6 +68,7 @@ def test_whole_models(tmp_path, changes):
 )
 def test_damaged_models(tmp_path, changes, expected):
     [problem] = problems(model(tmp_path, changes))
+    assert contents.read(str(tmp_path), "/m", {}).problems == [problem]
     assert expected in problem
 
 

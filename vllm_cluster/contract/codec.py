@@ -72,6 +72,9 @@ def _cached_reader(kind: Any) -> Reader:
         return _dataclass_reader(kind)
     if _is_plain(kind):
         return lambda value: value
+    if hasattr(kind, "_make"):  # a NamedTuple, whose fields must be plain
+        make_row: Reader = kind._make
+        return make_row
     if origin in (list, abc.Sequence) or (origin is tuple and parts[-1] is ...):
         item, make = _reader(parts[0]), tuple if origin is tuple else list
         return lambda value: make(map(item, value))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Dict, List
+from typing import Dict, List, NamedTuple
 
 from .target import Target
 
@@ -13,8 +13,9 @@ Stamp = List[int]
 """A file's size, and the time of its last change."""
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
+    """A tuple, since a manifest may list thousands. It is never stored."""
+
     size: int
     mode: int
     extents: Extents

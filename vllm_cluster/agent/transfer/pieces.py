@@ -13,11 +13,11 @@ PIECE = 4 << 20
 # Small enough to stay in a core's cache between the copy and the checksum.
 BUFFER = 512 << 10
 STREAMS = 4
+# Up to this, a file costs more in Python than in the kernel.
+SMALL = 32 << 10
 # Starting from this value, zeros sum to 0, so a hole need not be read to be compared with written zeros.
 SEED = 0xFFFFFFFF
 _ZEROS = memoryview(bytearray(BUFFER))
-# A file costs about as much time as this many bytes.
-_FILE_COST = 64 << 10
 # Some builds of Python lack these names.
 _SEEK_DATA, _SEEK_HOLE = 3, 4
 
@@ -57,6 +57,10 @@ def extents_of(file: str, status: os.stat_result) -> Extents:
     return extents
 
 
+def is_dense(entry: Entry) -> bool:
+    return entry.extents == [[0, entry.size]]
+
+
 def pieces_of(name: str, entry: Entry) -> Iterator[Piece]:
     """Those that hold data, and always the first, so that an empty file is made too."""
     ends = {0: 0}
@@ -68,23 +72,33 @@ def pieces_of(name: str, entry: Entry) -> Iterator[Piece]:
 
 
 def data_bytes(manifest: Manifest) -> int:
-    return sum(piece.length for name, entry in manifest.items() for piece in pieces_of(name, entry))
+    return sum(
+        entry.size if is_dense(entry) else sum(piece.length for piece in pieces_of(name, entry))
+        for name, entry in manifest.items()
+    )
 
 
 def shares(manifest: Manifest) -> list[Iterator[Piece]]:
-    """An equal run of pieces for each stream. Runs keep reads sequential, and streams in separate files."""
-    total = data_bytes(manifest) + _FILE_COST * len(manifest)
+    """An equal run of pieces for each stream. Runs keep reads sequential, and streams in separate files.
+
+    The first stream also takes all small files: threads would only wait for each other's turn in Python.
+    """
+    small = {name: entry.size for name, entry in manifest.items() if entry.size <= SMALL and is_dense(entry)}
+    large = {name: entry for name, entry in manifest.items() if name not in small}
+    total = data_bytes(large) + 1
 
     def share(stream: int) -> Iterator[Piece]:
-        cost = 0
-        for name, entry in manifest.items():
+        if not stream:
+            yield from (Piece(name, 0, size, 0) for name, size in small.items())
+        before = 0
+        for name, entry in large.items():
             for piece in pieces_of(name, entry):
-                owner = cost * STREAMS // total
+                owner = (before + piece.length // 2) * STREAMS // total
                 if owner > stream:
                     return
                 if owner == stream:
                     yield piece
-                cost += piece.length + (0 if piece.start else _FILE_COST)
+                before += piece.length
 
     return [share(stream) for stream in range(STREAMS)]
 

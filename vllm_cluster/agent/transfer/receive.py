@@ -14,7 +14,7 @@ from ..report import Refusal
 from . import channel, wire
 from .crc import crc32
 from .meter import Meter
-from .pieces import BUFFER, SEED, Piece, data_bytes, finish_sum, read_sum
+from .pieces import BUFFER, SEED, SMALL, Piece, data_bytes, finish_sum, is_dense, read_sum
 from .store import Store
 from .streams import OpenFile, in_parallel
 
@@ -62,9 +62,20 @@ class _Stream:
             while batch:
                 # The sender always has a batch in hand, so it never waits for a round trip.
                 following = self._ask(share)
-                for piece in batch:
-                    self._take(piece)
+                self._take_all(batch)
                 batch = following
+
+    def _take_all(self, batch: list[Piece]) -> None:
+        """A relay hears at once of a large piece, and of small ones together."""
+        checked, moved = [], 0
+        for piece in batch:
+            checksum, count = self._take(piece)
+            checked.append((piece, checksum))
+            moved += count
+            if piece.length > SMALL or piece is batch[-1]:
+                self._store.add(checked)
+                self._meter.add(moved)
+                checked, moved = [], 0
 
     def _ask(self, share: Iterator[Piece]) -> list[Piece]:
         batch = list(itertools.islice(share, _BATCH))
@@ -77,26 +88,28 @@ class _Stream:
         return batch
 
     def _sum_of_leftover(self, piece: Piece) -> int | None:
-        extents = self._store.leftovers.get(piece.name, ())
-        if any(start <= piece.start and piece.start + piece.length <= end for start, end in extents):
+        extents = self._store.leftovers.get(piece.name)
+        if extents and any(
+            start <= piece.start and piece.start + piece.length <= end for start, end in extents
+        ):
             return read_sum(self._file.descriptor(piece.name), piece, self._buffer)
         return None
 
-    def _take(self, piece: Piece) -> None:
+    def _take(self, piece: Piece) -> tuple[int, int]:
+        """Returns its checksum, and the bytes that were moved."""
         kind, number = wire.HEADER.unpack(self._read(wire.HEADER.size))
         if kind == wire.REFUSED:
             reason = bytes(self._read(number)).decode(errors="replace")
             raise Refusal(f"{self._peer} stopped sending: {reason}. Mend that, then {RESUME}")
         if kind == wire.SAME:
             self._meter.keep(piece.length)
-        elif kind == wire.DATA and self._write(piece) == number:
-            self._meter.add(piece.length)
-        else:
+            return number, 0
+        if kind != wire.DATA or self._write(piece) != number:
             raise Refusal(
                 f"{piece.name} arrived damaged from {self._peer}: wrong checksum from byte {piece.start}. "
                 f"If that repeats, check the link, and that file on {self._peer}. To retry, {RESUME}"
             )
-        self._store.add(piece, number)
+        return number, piece.length
 
     def _write(self, piece: Piece) -> int:
         running, position, end = SEED, piece.start, piece.start + piece.length
@@ -117,16 +130,19 @@ class _Stream:
     def _create(self, name: str) -> int:
         entry = self._store.wanted[name]
         descriptor = os.open(self._store.path(name), os.O_RDWR | os.O_CREAT, entry.mode | 0o600)
-        if entry.size > BUFFER or entry.extents != [[0, entry.size]]:
+        if entry.size > BUFFER or not is_dense(entry):
             os.ftruncate(descriptor, entry.size)
         return descriptor
 
     def _read(self, most: int) -> memoryview:
         data = self._buffer[:most]
-        with contextlib.suppress(OSError):
-            if self._reader.readinto(data) == len(data):
-                return data
-        raise self._cut()
+        try:
+            count = self._reader.readinto(data)
+        except OSError:
+            raise self._cut() from None
+        if count != len(data):
+            raise self._cut()
+        return data
 
     def _cut(self) -> Refusal:
         return Refusal(f"the connection to {self._peer} was cut. Check that host and its link, then {RESUME}")

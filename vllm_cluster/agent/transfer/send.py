@@ -6,21 +6,20 @@ import io
 import json
 import os
 import socket
+import zlib
 
 from ..report import Refusal
 from . import wire
-from .pieces import BUFFER, PIECE, Piece, read_sum
+from .pieces import BUFFER, PIECE, SEED, SMALL, Piece, finish_sum, read_sum
 from .store import Store
 from .streams import OpenFile
 
-# Pieces below this share a packet and a system call.
-_SMALL = 32 << 10
 _LONGEST_REQUEST = 1 << 20
 
 
 def serve(store: Store, connection: socket.socket) -> None:
     with connection.makefile("rb") as reader, connection.makefile("wb", 0) as raw:
-        writer = io.BufferedWriter(raw, 4 * _SMALL)
+        writer = io.BufferedWriter(raw, 4 * SMALL)
         sender = _Sender(store, connection, writer)
         with writer, sender.file:
             try:
@@ -39,17 +38,15 @@ def serve(store: Store, connection: socket.socket) -> None:
 
 def _requests(store: Store, line: bytes) -> list[tuple[Piece, int | None]]:
     try:
-        requests = [(Piece(name, *map(int, place)), theirs) for name, *place, theirs in json.loads(line)]
-        for piece, _ in requests:
-            if piece.name not in store.manifest:
-                raise Refusal(f"{piece.name} is not in the manifest")
-            end = min(store.manifest[piece.name].size, piece.start + PIECE)
-            if (
-                min(piece.start, piece.length, piece.hole) < 0
-                or piece.start % PIECE
-                or piece.start + piece.length + piece.hole != end
-            ):
-                raise Refusal(f"{piece.name} has no such piece")
+        requests = []
+        for name, *place, theirs in json.loads(line):
+            start, length, hole = map(int, place)
+            if name not in store.manifest:
+                raise Refusal(f"{name} is not in the manifest")
+            end = min(store.manifest[name].size, start + PIECE)
+            if start < 0 or length < 0 or hole < 0 or start % PIECE or start + length + hole != end:
+                raise Refusal(f"{name} has no such piece")
+            requests.append((Piece(name, start, length, hole), theirs))
     except (ValueError, TypeError):
         raise Refusal("the request is malformed") from None
     return requests
@@ -70,15 +67,27 @@ class _Sender:
         known = self._store.sums.get(piece.name)
         try:
             descriptor = self.file.descriptor(piece.name)
-            checksum = known[piece.number] if known else read_sum(descriptor, piece, self._buffer)
+            # Small pieces are read once, and share a packet.
+            data = os.pread(descriptor, piece.length, piece.start) if piece.length <= SMALL else b""
+            at_hand = len(data) == piece.length
+            if known:
+                checksum = known[piece.number]
+            elif at_hand:
+                checksum = finish_sum(zlib.crc32(data, SEED), piece)
+            else:
+                checksum = read_sum(descriptor, piece, self._buffer)
         except OSError as error:
             raise Refusal(f"it cannot read {piece.name} ({error.strerror or error})") from None
-        self._writer.write(wire.HEADER.pack(wire.SAME if checksum == theirs else wire.DATA, checksum))
-        if checksum != theirs:
+        if checksum == theirs:
+            self._writer.write(wire.HEADER.pack(wire.SAME, checksum))
+        elif at_hand:
+            self._writer.write(wire.HEADER.pack(wire.DATA, checksum) + data)
+        else:
+            self._writer.write(wire.HEADER.pack(wire.DATA, checksum))
             self._send_data(descriptor, piece.start, piece.start + piece.length)
 
     def _send_data(self, descriptor: int, position: int, end: int) -> None:
-        direct = end - position > _SMALL and type(self._connection) is socket.socket  # not under TLS
+        direct = type(self._connection) is socket.socket  # not under TLS
         if direct:
             self._writer.flush()
         while position < end:

@@ -9,6 +9,8 @@ from ...contract.transfer import Extents, Manifest
 from ..report import Refusal
 from .pieces import PIECE, Piece, Sums, extents_of
 
+_NO_NAMES = frozenset({"", ".", ".."})
+
 
 class Store:
     def __init__(
@@ -16,7 +18,7 @@ class Store:
     ) -> None:
         """The `wanted` files arrive in `staging`. The rest are in `root`, some with `known` checksums."""
         for name in manifest:
-            if {"", ".", ".."} & set(name.split("/")):
+            if not _NO_NAMES.isdisjoint(name.split("/")):
                 raise Refusal(f"{name!r} is not a path within the model's folder.")
         self.manifest = manifest
         self.wanted = {name: manifest[name] for name in wanted}
@@ -34,8 +36,8 @@ class Store:
 
     def prepare(self) -> None:
         """Make the folders, and find what an earlier run left that is worth comparing."""
-        for folder in {os.path.dirname(self.path(name)) for name in self.wanted}:
-            os.makedirs(folder, exist_ok=True)
+        for folder in {name.rpartition("/")[0] for name in self.wanted}:
+            os.makedirs(f"{self.staging}/{folder}", exist_ok=True)
         for folder, _, names in os.walk(self.staging):
             for file in (os.path.join(folder, name) for name in names):
                 name, status = file[len(self.staging) + 1 :], os.stat(file)
@@ -48,10 +50,13 @@ class Store:
                 else:
                     os.unlink(file)
 
-    def add(self, piece: Piece, checksum: int) -> None:
+    def add(self, checked: list[tuple[Piece, int]]) -> None:
+        """Pieces that are in their files, each with its checksum."""
         with self._change:
-            self.sums[piece.name][piece.number] = checksum
-            self._arrived[piece.name][piece.number] = True
+            for piece, checksum in checked:
+                name, number = piece.name, piece.number
+                self.sums[name][number] = checksum
+                self._arrived[name][number] = True
             self._change.notify_all()
 
     def abandon(self) -> None:

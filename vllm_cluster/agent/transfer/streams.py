@@ -5,12 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from typing import Callable, Iterator
 
 from ...contract.transfer import Manifest
 from .meter import Meter
-from .pieces import BUFFER, STREAMS, Piece, Sums, data_bytes, read_sum, shares
+from .pieces import BUFFER, Piece, Sums, data_bytes, read_sum, shares
 
 
 def in_parallel(
@@ -35,8 +34,11 @@ def in_parallel(
             if on_failure:
                 on_failure()
 
-    with ThreadPoolExecutor(STREAMS) as pool:
-        list(pool.map(stream, shares(manifest)))
+    threads = [threading.Thread(target=stream, args=(share,)) for share in shares(manifest)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
     if failures:
         raise failures[0]
 

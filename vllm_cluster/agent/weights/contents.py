@@ -23,11 +23,14 @@ _LITTER_NAMES = ("nohup.out", "__pycache__", "lost+found")
 def read(path: str, inside: str, mounts: dict[str, str], adapter: bool = False) -> Contents:
     """`inside` is the path in the container, whose `mounts` map targets to sources."""
     root = root_of(path)
-    statuses = dict(_walk(root, "", ())) if root == path else dict(_single(path))
-    files = {name: entry_of(f"{root}/{name}", status) for name, status in statuses.items() if status}
-    dangling = [name for name, status in statuses.items() if not status]
+    files, dangling = {}, []
+    for name, status in _walk(root, "", ()) if root == path else _single(path):
+        if status:
+            files[name] = entry_of(f"{root}/{name}", status)
+        else:
+            dangling.append(name)
     hidden = hidden_targets(root, list(files), inside if root == path else os.path.dirname(inside), mounts)
-    found = adapter_problems(path) if adapter else problems(path)
+    found = adapter_problems(path) if adapter else problems(path, files)
     return Contents(path, files, dangling, found, hidden, Folder(root).load(ORIGIN))
 
 

@@ -60,11 +60,13 @@ def require_space(root: str, staging: str, total: int) -> None:
 
 def move_into_place(root: str, staging: str, names: list[str], replace: list[str]) -> None:
     """Only the files in `replace` may be in the way."""
+    # Listing the folder spares a look for each name. Its file system may ignore case.
+    present = {name.lower() for name in os.listdir(root)}
     for name in set(names) - set(replace):
-        if os.path.lexists(f"{root}/{name}"):
+        if name.partition("/")[0].lower() in present and os.path.lexists(f"{root}/{name}"):
             raise Refusal(f"{root}/{name} is in the way, and was left as it is. Run `pulumi up` again.")
     _flush(staging, names)
-    for folder in {os.path.dirname(name) for name in names}:
+    for folder in {name.rpartition("/")[0] for name in names}:
         os.makedirs(f"{root}/{folder}", exist_ok=True)
     # A folder without its config is never taken for whole.
     for name in sorted(names, key=lambda name: name in ("config.json", "params.json", ADAPTER_CONFIG)):

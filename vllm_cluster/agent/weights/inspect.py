@@ -6,6 +6,7 @@ import json
 import os
 import re
 
+from ...contract.transfer import Manifest
 from ..engine.model_files import ADAPTER_CONFIG
 
 # The engine loads the first of these formats that it finds, so damage to the others does not matter.
@@ -16,10 +17,14 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _SHARD = re.compile(r"(.*)-(\d+)-of-(\d+)(\.\w+)")
 _MAX_HEADER = 100_000_000
 _ZIP_TAIL = 66_000
+_PAGE = 4096
 
 
-def problems(path: str) -> list[str]:
-    """Each as a sentence without its full stop. None means that the model is whole."""
+def problems(path: str, listed: Manifest | None = None) -> list[str]:
+    """Each as a sentence without its full stop. None means that the model is whole.
+
+    `listed` are files that were just found in it, so that their sizes need not be asked again.
+    """
     try:
         if os.path.isfile(path):
             return _damaged([path])
@@ -35,8 +40,14 @@ def problems(path: str) -> list[str]:
     missing = _missing_shards(path, names, suffix)
     if suffix != ".gguf" and not {"config.json", "params.json"} & set(names):
         missing.append("config.json")
-    loaded = [os.path.join(path, name) for name in names if name.endswith((suffix, *_COMPANION_SUFFIXES))]
-    return [f"{os.path.join(path, name)} is missing" for name in missing] + _damaged(loaded)
+    folder, loaded = os.path.join(path, ""), (suffix, *_COMPANION_SUFFIXES)
+    found = [f"{folder}{name} is missing" for name in missing]
+    for name in (name for name in names if name.endswith(loaded)):
+        entry = listed and listed.get(name)
+        fault = _damage_of_size(folder + name, entry.size) if entry else damage(folder + name)
+        if fault:
+            found.append(f"{folder}{name} {fault}")
+    return found
 
 
 def adapter_problems(path: str) -> list[str]:
@@ -56,11 +67,16 @@ def damage(file: str) -> str | None:
     """What is wrong with one file, as the rest of a sentence that starts with its name."""
     if os.path.islink(file) and not os.path.exists(file):
         return f"is a dangling link to {os.readlink(file)}"
-    if not os.path.isfile(file):
-        return None
+    return _damage_of_size(file, os.path.getsize(file)) if os.path.isfile(file) else None
+
+
+def _damage_of_size(file: str, size: int) -> str | None:
     try:
-        with open(file, "rb", buffering=0) as opened:
-            return _damage_within(file, opened.fileno())
+        descriptor = os.open(file, os.O_RDONLY)
+        try:
+            return _damage_within(file, descriptor, size)
+        finally:
+            os.close(descriptor)
     except OSError as error:
         return f"cannot be read ({error.strerror})"
 
@@ -69,14 +85,14 @@ def _damaged(files: list[str]) -> list[str]:
     return [f"{file} {found}" for file, found in zip(files, map(damage, files)) if found]
 
 
-def _damage_within(name: str, descriptor: int) -> str | None:
-    size, start = os.fstat(descriptor).st_size, os.pread(descriptor, len(_LFS_POINTER), 0)
-    if start == _LFS_POINTER:
+def _damage_within(name: str, descriptor: int, size: int) -> str | None:
+    start = os.pread(descriptor, _PAGE, 0)
+    if start.startswith(_LFS_POINTER):
         return "is a Git LFS pointer (`git lfs pull` fetches its content)"
     if size == 0 and name.endswith((*WEIGHT_SUFFIXES, ".json")):
         return "is empty"
     if name.endswith(".safetensors"):
-        return _safetensors_damage(descriptor, size, int.from_bytes(start[:8], "little"))
+        return _safetensors_damage(descriptor, size, start)
     if name.endswith(WEIGHT_SUFFIXES) and start.startswith(b"PK\3\4"):
         tail = os.pread(descriptor, _ZIP_TAIL, max(0, size - _ZIP_TAIL))
         return None if b"PK\5\6" in tail else "is truncated"
@@ -88,13 +104,19 @@ def _damage_within(name: str, descriptor: int) -> str | None:
     return None
 
 
-def _safetensors_damage(descriptor: int, size: int, header_size: int) -> str | None:
+def _safetensors_damage(descriptor: int, size: int, start: bytes) -> str | None:
+    header_size = int.from_bytes(start[:8], "little")
     if header_size > _MAX_HEADER:
         return "has a damaged header"
     if size < 8 + header_size:
         return "is truncated within its header"
     try:
-        header = json.loads(os.pread(descriptor, header_size, 8))
+        text = (
+            start[8 : 8 + header_size]
+            if 8 + header_size <= len(start)
+            else os.pread(descriptor, header_size, 8)
+        )
+        header = json.loads(text.decode())
         ends = [tensor["data_offsets"][1] for name, tensor in header.items() if name != "__metadata__"]
         expected = 8 + header_size + max(ends, default=0)
     except (ValueError, LookupError, TypeError, AttributeError):

@@ -9,15 +9,24 @@ _MAX_LINKS = 40
 
 def hidden_targets(root: str, names: list[str], inside: str, mounts: dict[str, str]) -> dict[str, str]:
     """Each name that the container could not open, with the file on the host that it leads to."""
+    links = _links_among(root, names)
     # Files that are no links share their folder's fate, so one of them speaks for all.
-    plain = {os.path.dirname(name): name for name in names if not os.path.islink(f"{root}/{name}")}
-    links = [name for name in names if os.path.islink(f"{root}/{name}")]
+    plain = {name.rpartition("/")[0]: name for name in names if name not in links}
     hidden = {}
     for name in sorted([*plain.values(), *links]):
         seen, target = _follow(f"{inside}/{name}", mounts), os.path.realpath(f"{root}/{name}")
         if not (seen and os.path.exists(seen) and os.path.samefile(seen, target)):
             hidden[name] = target
     return hidden
+
+
+def _links_among(root: str, names: list[str]) -> set[str]:
+    if len(names) == 1:  # a single file, whose folder may not be listed
+        return {name for name in names if os.path.islink(f"{root}/{name}")}
+    links = set()
+    for prefix in {name[: name.rfind("/") + 1] for name in names}:
+        links.update([prefix + entry.name for entry in os.scandir(f"{root}/{prefix}") if entry.is_symlink()])
+    return links.intersection(names)
 
 
 def _follow(path: str, mounts: dict[str, str]) -> str | None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import os
-from typing import Dict
+from typing import Any, Dict
 
+from ...contract.codec import dumps
 from ...contract.files import File
 from ...contract.transfer import Stamp
 from ...contract.weights import Checksums, Stamps
@@ -36,7 +37,7 @@ class Record:
 
     def mark_verified(self, stamps: Stamps) -> None:
         if stamps != self.verified():
-            self._folder.save(self._verified, stamps)
+            self._save(self._verified, stamps)
 
     def sums(self) -> dict[str, str]:
         """Of the files that have not changed since they were read."""
@@ -45,9 +46,18 @@ class Record:
     def remember(self, stamps: Stamps, sums: dict[str, str]) -> None:
         if sums:
             learnt = {name: Checksums(stamps[name], text) for name, text in sums.items()}
-            self._folder.save(self._sums, {**self._current(), **learnt})
+            self._save(self._sums, {**self._current(), **learnt})
+
+    def _save(self, file: File[Any], value: object) -> None:
+        """Without indents, which take several times as long to write."""
+        self._folder.write_bytes(file.name, dumps(value).encode())
 
     def _current(self) -> dict[str, Checksums]:
         known = self._folder.load(self._sums) or {}
-        present = (name for name in known if os.path.isfile(f"{self._root}/{name}"))
-        return {name: known[name] for name in present if stamp(f"{self._root}/{name}") == known[name].stamp}
+        return {name: one for name, one in known.items() if self._is_unchanged(name, one.stamp)}
+
+    def _is_unchanged(self, name: str, was: Stamp) -> bool:
+        try:
+            return stamp(f"{self._root}/{name}") == was
+        except OSError:
+            return False
