@@ -1,9 +1,11 @@
 """Fixtures that boot a lab for a stack, and take it down again."""
 
 import contextlib
+import shutil
 
 import pytest
 
+from lab import pip_cache
 from lab.deployment import deployed
 from tests.deployment import Deployment
 from tests.support import quick_config
@@ -11,12 +13,17 @@ from tests.support import quick_config
 
 @contextlib.contextmanager
 def _deployer(tmp_path_factory):
+    pip = shutil.copy(pip_cache.__file__, tmp_path_factory.getbasetemp())
     with contextlib.ExitStack() as labs:
 
         def deploy(config, engine="emulated", **options):
             """`config` is a stack's keys, or the name of a shipped stack to use unedited."""
             folder = tmp_path_factory.mktemp("lab")
-            return labs.enter_context(deployed(Deployment, config, folder, "test", engine=engine, **options))
+            cluster = labs.enter_context(
+                deployed(Deployment, config, folder, "test", engine=engine, **options)
+            )
+            (cluster.lab.project / "pip.py").symlink_to(pip)
+            return cluster
 
         yield deploy
 
