@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from . import limits
 from .derived import DERIVED_FLAGS, DERIVED_VARIABLES, SECRET_FLAGS, SECRET_VARIABLES
+from .descriptions import descriptions
 from .stack import SECRET_KEYS, ClusterSpec
 from .unknown_keys import section_in
 from .values import PROJECT, Section
@@ -169,7 +170,8 @@ def _replaced_by(secret: str) -> str:
 def _rows(section: type[Section], prefix: str) -> Iterator[list[str]]:
     for field in section.model_fields.values():
         key, inner = f"{prefix}{field.alias}", section_in(field.annotation)
-        yield [f"`{key}`", _default(field), " ".join((field.description or "").split()) + _choices(field)]
+        meaning = descriptions(section).get(field.alias or "", "")
+        yield [f"`{key}`", _default(field), " ".join(meaning.split()) + _choices(field)]
         if inner and key not in ("hosts[].ssh", "groups.NAME.model"):
             kind = get_origin(field.annotation)
             below = "[]." if kind is list else ".NAME." if kind is dict else "."

@@ -11,6 +11,7 @@ from ..contract.secret_variables import SECRET
 from . import group_rules, monitoring_rules, rules
 from .container import Container
 from .derived import SECRET_VARIABLES, flag_faults, variable_faults
+from .descriptions import descriptions
 from .errors import Fault, SpecError, set_secret
 from .flags import flag_name
 from .group_keys import in_order, keys_of_group
@@ -246,9 +247,7 @@ def _explain(error: ErrorDetails) -> Fault:
     if kind == "extra_forbidden":
         return Fault(key, f"unknown key. {advice(ClusterSpec, path, error['input'], list(SECRET_KEYS))}")
     if kind == "missing":
-        fields = section_at(ClusterSpec, path[:-1]).model_fields.values()
-        field = next(field for field in fields if field.alias == name)
-        return Fault(key, f"missing. Add it: {field.description}")
+        return Fault(key, f"missing. Add it: {descriptions(section_at(ClusterSpec, path[:-1]))[name]}")
     if kind == "value_error":
         return Fault(key, str(error["ctx"]["error"]))
     wanted = "Input should be a map of keys" if kind in ("model_type", "dict_type") else error["msg"]
