@@ -10,7 +10,9 @@ from pathlib import Path
 from .. import __version__
 
 _PACKAGE = Path(__file__).parent.parent
-PRELUDE = (_PACKAGE / "agent/host/newer_python.py").read_text()
+PRELUDE = "".join(
+    (_PACKAGE / f"agent/host/{name}.py").read_text() for name in ("newer_python", "quick_imports")
+)
 """Comes first wherever a host's `python3` starts the agent."""
 # zipimport opens the file again for each module, so it must be run by its own name, not through the link.
 _MAIN = """\

@@ -1,5 +1,7 @@
 """`python -m vllm_cluster.steps 'NAME [ARGUMENT...] # comment'`, with the request as JSON on stdin."""
 
+import atexit
+import gc
 import importlib
 import json
 import os
@@ -15,6 +17,9 @@ from . import failure_line
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # A step is short, and most of its objects are modules, so looking for garbage only costs time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
     name, *arguments = sys.argv[1].partition("#")[0].split()
     step = importlib.import_module(f"{__package__}.{name}")
