@@ -33,9 +33,11 @@ def with_texts(
     drift: str | None,
     follows: pulumi.Input[str] | None = None,
     drifted: Sequence[str] = (),
+    at_first: str = "",
 ) -> Inputs:
     """Adds `create` and `update`. `drifted` are arguments for a repair, and stay until the next one."""
-    create = command if follows is None else _concat(command, " # after ", follows)
+    first = f"{command} {at_first}" if at_first else command
+    create = first if follows is None else _concat(first, " # after ", follows)
     inputs = inputs | {"create": create}
     known = {key: value for key, value in inputs.items() if not isinstance(value, pulumi.Output)}
     rerun = bool(drift and (drifted or not _differs(known, last)))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pulumi
 from pulumi_command import local, remote
 
+from vllm_cluster.contract.preflight import FIRST
 from vllm_cluster.plan import Plan, StackPlan
 from vllm_cluster.plan.digest import digest
 from vllm_cluster.plan.requests import BY_STEP, rolling, service
@@ -78,7 +79,10 @@ class Group:
         self._drivers, drift = drivers, self.seen.drift.reason
         installed = _summary("the drivers", [one.stdout for one in drivers]) if drivers else None
         linked = self.step("fabric", [*after, *self._images, *drivers], drift("fabric", "driver"), installed)
-        return self.step("preflight", [linked], drift("weights", "image", "container", "driver"))
+        # With other groups, or containers to take over, a wrong flag could cost a service.
+        is_alone = len(self._stack.groups) == 1 and not self.plan.spec.container.take_over
+        reason = drift("weights", "image", "container", "driver")
+        return self.step("preflight", [linked], reason, at_first=FIRST if is_alone else "")
 
     def cut_over(self, after: Resources) -> local.Command:
         """Makes new containers beside the old, stages the revision, and switches. Returns once it answers."""
@@ -145,11 +149,12 @@ class Group:
         secrets: Mapping[str, Secret] | None = None,
         request: object = None,
         drifted: Sequence[str] = (),
+        at_first: str = "",
     ) -> local.Command:
         name, request = f"{self.name}-{step}", request or BY_STEP[step](self.plan)
         component = Component(_TOKENS[step], name, self._parent, after, _EARLIER_TOKENS.get(step))
         command = step_command(
-            self.name, step, request, self.seen, component.child(), drift, follows, secrets, drifted
+            self.name, step, request, self.seen, component.child(), drift, follows, secrets, drifted, at_first
         )
         component.register_outputs({})
         return command

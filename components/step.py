@@ -28,12 +28,17 @@ def step_command(
     follows: pulumi.Input[str] | None = None,
     secrets: Mapping[str, pulumi.Input[str] | None] | None = None,
     drifted: Sequence[str] = (),
+    at_first: str = "",
 ) -> local.Command:
-    """`drifted` are the step's arguments. They stay in the state, so an old one must be harmless."""
+    """`drifted` are the step's arguments. They stay in the state, so an old one must be harmless.
+
+    `at_first` is an argument for the run that creates the Command, and for no later one.
+    """
     last, stdin = seen.state.of(f"{name}-{step}"), (as_lines if step in _LONG else as_json)(request)
     given = {key: value for key, value in (secrets or {}).items() if value is not None}
     environment = pulumi.Output.secret(given) if given else None
-    inputs = with_texts({"stdin": stdin, "environment": environment}, step, last, drift, follows, drifted)
+    given_inputs = {"stdin": stdin, "environment": environment}
+    inputs = with_texts(given_inputs, step, last, drift, follows, drifted, at_first)
     runs, own = will_run(inputs, last), [_python(), *_MODULE]
     kept = last.get("interpreter", own)
     if seen.is_preview and not own == kept == _USUAL:

@@ -1,6 +1,7 @@
 """What the preflight finds, given what the hosts and the image say."""
 
 import re
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -9,14 +10,23 @@ from lab.configs import plan_of, stack_config
 from lab.models import model_for
 from tests.steps.fake import FakeHost, connect_to
 from vllm_cluster.agent import accelerators
-from vllm_cluster.agent.preflight import image, model, pitfalls, throwaway
+from vllm_cluster.agent.preflight import image, model, pitfalls, postponed, throwaway
 from vllm_cluster.agent.service import control
 from vllm_cluster.contract.cards import Card, Cards
 from vllm_cluster.contract.findings import Finding
-from vllm_cluster.contract.preflight import ImageFacts, ImageReport, ModelFolder, TrialStart
+from vllm_cluster.contract.preflight import (
+    FIRST,
+    ImageFacts,
+    ImageReport,
+    ModelFolder,
+    Option,
+    Postponed,
+    TrialStart,
+)
 from vllm_cluster.plan.requests.preflight import request
-from vllm_cluster.remote import HostError
-from vllm_cluster.steps import preflight
+from vllm_cluster.remote import Fleet, HostError
+from vllm_cluster.steps import first_start, preflight
+from vllm_cluster.steps.activation import NotServed
 
 PLAN = plan_of(stack_config("h800"))
 HEAD, WORKER = (node.name for node in PLAN.nodes)
@@ -94,3 +104,67 @@ def test_memory_is_judged_by_what_the_engine_can_use_of_a_card(said):
     heavy = {model.read: replace(FOLDER, weight_bytes=10**13), accelerators.read_cards: cards(65536, None)}
     assert "of its 64.0 GiB" in said(heavy, heavy)
     assert "of its 61.0 GiB" in said(heavy, heavy, replace(request(PLAN), platform="ascend"))
+
+
+@pytest.mark.parametrize(
+    ("occasion", "worker", "is_postponed"),
+    [
+        (FIRST, {}, True),
+        ("", {}, False),
+        (FIRST, {postponed.has_no_service: False}, False),
+        (FIRST, SMALL, False),
+    ],
+)
+def test_the_image_is_asked_later_only_if_nothing_serves_and_nothing_is_refused(
+    monkeypatch, occasion, worker, is_postponed
+):
+    asked, answers = request(PLAN), GOOD | {postponed.has_no_service: True}
+    head, other = FakeHost(asked.hosts[0], answers), FakeHost(asked.hosts[1], answers | worker)
+    connect_to(monkeypatch, preflight, head, other)
+
+    with pytest.raises(HostError, match="memory") if worker is SMALL else nullcontext():
+        preflight.run(asked, occasion)
+
+    assert (image.examine in head.called) is not is_postponed
+    assert dict(head.calls)[postponed.keep]["question"] == (
+        Postponed(asked, FOLDER) if is_postponed else None
+    )
+
+
+NO_MIDDLEWARE = ImageReport(replace(FACTS, options={"port": Option()}), {}, None)
+
+
+@pytest.mark.parametrize(
+    ("report", "failed_starts", "starts", "words"),
+    [
+        (ImageReport(FACTS, {}, None), 0, 1, ""),
+        (
+            ImageReport(FACTS, BAD_FLAG, None),
+            0,
+            1,
+            f"warning: {HEAD}: vLLM 0.18.0: there is no --x. [flag]\n",
+        ),
+        (ImageReport(FACTS, BAD_FLAG, None), 1, 1, "there is no --x. [flag]\nThe service did not come up."),
+        (ImageReport(FACTS, {}, None), 1, 1, "out of memory"),
+        (HostError("lost"), 1, 1, "out of memory"),
+        (HostError("lost"), 0, 1, "warning: lost"),
+        (NO_MIDDLEWARE, 1, 2, ""),
+    ],
+)
+def test_the_answer_after_a_first_start(capsys, report, failed_starts, starts, words):
+    head, tries, refusal = FakeHost(HEAD, {image.examine: report}), [], ""
+
+    def start():
+        tries.append(list(head.called))
+        if len(tries) <= failed_starts:
+            raise NotServed("out of memory", rolled_back=False)
+
+    try:
+        first_start.start_then_ask(Fleet([head]), Postponed(request(PLAN), FOLDER), start)
+    except HostError as error:
+        refusal = str(error)
+
+    said = capsys.readouterr().out + refusal
+    assert words in said if words else not said
+    assert (len(tries), tries[0], bool(refusal)) == (starts, [], failed_starts == starts)
+    assert (postponed.keep in head.called) is not (bool(refusal) or isinstance(report, HostError))

@@ -5,6 +5,7 @@ import pytest
 from tests.steps.fake import FakeHost, connect_to
 from vllm_cluster.agent.accelerators import cut_over
 from vllm_cluster.agent.engine import secret_variables
+from vllm_cluster.agent.preflight import postponed
 from vllm_cluster.agent.service import (
     admit,
     claims,
@@ -55,6 +56,7 @@ def endpoint_hosts(monkeypatch, answers):
         control.status: Status(group=GroupStatus(start_seconds=348)),
         secret_variables.are_new: False,
         takeover.pending: {},
+        postponed.read: None,
         endpoint.logs_prompts_unasked: False,
     }
     hosts = [

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from .codec import SnakeCase, unless_used
+from .frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Process:
     pid: int
     name: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Card(SnakeCase):
     id: int
     name: str
@@ -37,13 +38,13 @@ class Card(SnakeCase):
         return self.total_mib - self.free_mib
 
 
-@dataclass(frozen=True)
+@frozen
 class Cards:
     driver: str | None
     devices: list[Card]
 
 
-@dataclass(frozen=True)
+@frozen
 class Hardware:
     """What a host is held to between runs."""
 
@@ -57,7 +58,7 @@ class Hardware:
     may_install: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Inventory:
     platform: str
     cards: int

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from .files import File
+from .frozen import frozen
 from .launch import Launch, Member
 from .status import Staged, StagedContainer
 
 
-@dataclass(frozen=True)
+@frozen
 class Next:
     """What `up` has staged. No supervisor reads it, so the old service goes on until all hosts switch."""
 
@@ -19,7 +18,7 @@ class Next:
     container: StagedContainer
 
 
-@dataclass(frozen=True)
+@frozen
 class Standing:
     """What the endpoint step learns of a host before the switch."""
 
@@ -36,7 +35,7 @@ class Standing:
     patience: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     id: str
     revision: str

@@ -8,19 +8,20 @@ from typing import Sequence
 from . import driver
 from .codec import unless_used
 from .findings import Finding
+from .frozen import frozen
 from .service import ContainerIdentity
 
 SERVE_PORT = "serve.port"
 
 
-@dataclass(frozen=True)
+@frozen
 class Rdma:
     adapters: list[str]
     """Those that the stack names, without their ports."""
     gid_index: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Host(driver.Host):
     """All that the agent must know to check its host."""
 
@@ -47,7 +48,7 @@ class Host(driver.Host):
     installs_docker: bool = unless_used(False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     hosts: list[Host]
     waive: list[str]
@@ -56,7 +57,7 @@ class Request:
     forces_roce: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class ServePort:
     listening: bool
     idle: bool
@@ -65,7 +66,7 @@ class ServePort:
     """This cluster has a container on the host."""
 
 
-@dataclass(frozen=True)
+@frozen
 class RoceLink:
     adapter: str
     interfaces: list[str]
@@ -74,7 +75,7 @@ class RoceLink:
     mtus: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class SuperNode:
     id: int
     place: int

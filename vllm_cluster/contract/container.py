@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from .codec import unless_used
+from .frozen import frozen
 
 # Where the container sees the cluster's folder.
 AGENT_MOUNT = "/vllm-cluster"
@@ -15,14 +14,14 @@ FOLDER_LABEL = "vllm-cluster.folder"
 DIGEST_LABEL = "vllm-cluster.container"
 
 
-@dataclass(frozen=True)
+@frozen
 class Mount:
     source: str
     target: str
     read_only: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Container:
     """Its digest covers every field but `labels`, so a new field must be `unless_used`."""
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from .frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Fact:
     holds: bool | None
     """None if what was seen decides nothing, as when a fault may have passed since."""
@@ -14,7 +16,7 @@ class Fact:
     """For a fact that holds when the hosts' values differ."""
 
 
-@dataclass(frozen=True)
+@frozen
 class HostFacts:
     facts: dict[str, Fact] = field(default_factory=dict)
     """By name. One that could not be read is left out."""

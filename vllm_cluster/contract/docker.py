@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from .frozen import frozen
 from .target import Target
 
 INSTALL, START = "install", "start"
 
 
-@dataclass(frozen=True)
+@frozen
 class Host(Target):
     """A server, once, however many groups and routers it has."""
 
@@ -17,6 +16,6 @@ class Host(Target):
     """Those of all of them."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     hosts: list[Host]

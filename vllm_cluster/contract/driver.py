@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Sequence
 
 from .codec import unless_used
 from .files import File
 from .findings import Finding
+from .frozen import frozen
 from .router import Rolling
 from .target import Target
 
 
-@dataclass(frozen=True)
+@frozen
 class Package:
     path: str
     sha256: str | None = unless_used(None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Wanted:
     version: str | None = None
     firmware: str | None = None
@@ -29,7 +30,7 @@ class Wanted:
     """The folders of the stack's other groups on this host, which a change stops too."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Host(Target):
     cluster: str
     platform: str
@@ -37,12 +38,12 @@ class Host(Target):
     waived: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Request(Host):
     rolling: Rolling | None = unless_used(None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Pending:
     parts: list[str]
     """Those that will change, in their order."""
@@ -53,7 +54,7 @@ class Pending:
     """An earlier run began a change."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Record:
     """It exists while a change is under way, so that a run that was cut off can finish."""
 

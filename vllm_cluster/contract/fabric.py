@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from .checks import SuperNode
+from .frozen import frozen
 from .target import Target
 
 TCP = "TCP"
 
 
-@dataclass(frozen=True)
+@frozen
 class FabricHost(Target):
     platform: str
     cluster_address: str
@@ -19,7 +20,7 @@ class FabricHost(Target):
     """The engine's variables for its collective library."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Ring:
     """Hosts whose engines talk to each other."""
 
@@ -27,7 +28,7 @@ class Ring:
     forces_roce: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Port:
     """One end of a link. All rates are in Gbit/s."""
 
@@ -50,7 +51,7 @@ class Port:
     """The engine is not given it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Survey:
     nic: Port
     ports: list[Port] = field(default_factory=list)
@@ -58,7 +59,7 @@ class Survey:
     super_node: SuperNode | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Command:
     argv: list[str]
     reset: list[str] = field(default_factory=list)

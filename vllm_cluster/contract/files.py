@@ -31,6 +31,7 @@ PRIVATE = (
     PACKAGES,
     STAGED_IMAGE.name,
     "next.json",
+    "postponed.json",
     "taken-over.json",
     "driver.json",
     "driver-unchecked",

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Sequence
 
+from .frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Finding:
     check: str
     """The id that a stack can waive."""

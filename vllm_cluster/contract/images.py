@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from .frozen import frozen
 from .transfer import PeerHost, Proxy
 
 ENGINE_KEY = "container.image"
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     image: str
     hosts: list[PeerHost]
@@ -20,7 +19,7 @@ class Request:
     encrypt: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Image:
     id: str
     identity: str

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from . import driver, preflight
+from .frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     platform: str
     revision: str

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Dict
 
 from .addresses import bracketed
 from .codec import unless_used
 from .container import AGENT_MOUNT
+from .frozen import frozen
 
 # Stands for a value that only the host can know.
 AUTO = "<auto>"
@@ -22,26 +23,26 @@ Flags = Dict[str, Any]
 """The flags of `vllm serve`, by name. Their values are the user's own JSON."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Member:
     name: str
     address: str
 
 
-@dataclass(frozen=True)
+@frozen
 class NamedContainer:
     name: str
     digest: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Adapter:
     name: str
     path: str
     """In the container."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Model:
     path: str
     """In the container."""
@@ -54,7 +55,7 @@ class Model:
         return PATCHED_MODEL if self.patches else self.path
 
 
-@dataclass(frozen=True)
+@frozen
 class Ray:
     start: list[str]
     port: int
@@ -63,7 +64,7 @@ class Ray:
     """Those that vLLM must not copy from the head to the workers."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Launch:
     """The revision is a digest of all nodes' launches, so a new field must be `unless_used`."""
 

@@ -7,8 +7,8 @@ No sample names its own host or group: whoever scrapes adds those as labels of t
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass
 
+from .frozen import frozen
 from .launch import Launch
 
 PATH = "/metrics"
@@ -34,7 +34,7 @@ def address_of(launch: Launch) -> str:
     return str((launch.flags or {}).get("host", EVERY_ADDRESS)) if launch.role == "head" else EVERY_ADDRESS
 
 
-@dataclass(frozen=True)
+@frozen
 class Metric:
     name: str
     type: str

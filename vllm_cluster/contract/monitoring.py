@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from .codec import SnakeCase, unless_used
 from .files import File
+from .frozen import frozen
 from .images import Request as ImageRequest
 from .router import SeenContainer
 from .target import Target
@@ -30,7 +31,7 @@ SUPERVISOR, ENGINE, ROUTER, CERTIFICATE = "supervisor", "engine", "router", "rou
 """The values of the label `kind`."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Scraped:
     """One page of metrics."""
 
@@ -40,7 +41,7 @@ class Scraped:
     tls: bool = unless_used(False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Watch:
     """All that the scrape config and the rules are made of."""
 
@@ -53,7 +54,7 @@ class Watch:
     first_token: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Email:
     server: str
     sender: str
@@ -62,7 +63,7 @@ class Email:
     tls: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     watch: Watch
     ports: dict[str, int]
@@ -71,21 +72,21 @@ class Settings:
     email: Email | None = unless_used(None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Secrets:
     webhook: str = ""
     email: str = ""
     smtp_password: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class MonitoringHost(Target):
     owner: str
     containers: list[str]
     """The names of those that it is to run."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ConfigRequest:
     hosts: list[MonitoringHost]
     """Always one."""
@@ -98,12 +99,12 @@ class ConfigRequest:
     installs_docker: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class VerifyRequest:
     hosts: list[MonitoringHost]
 
 
-@dataclass(frozen=True)
+@frozen
 class Written:
     digest: str
     ports: dict[str, int]
@@ -114,13 +115,13 @@ class Written:
 WRITTEN = File("monitoring.json", Written)
 
 
-@dataclass(frozen=True)
+@frozen
 class SeenMonitoring:
     containers: list[SeenContainer] = field(default_factory=list)
     config_fault: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Alert(SnakeCase):
     name: str
     severity: str

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Dict
 
 from .codec import unless_used
 from .container import Container
 from .files import File
 from .findings import Finding
+from .frozen import frozen
 from .launch import Flags, Model
 from .target import Target
 
 ModelConfig = Dict[str, Any]
 """A model's config.json, or another of its JSON files."""
+FIRST = "first"
+"""The step's argument that lets a start go ahead before the image's vLLM is asked."""
 UNCHECKED = File("preflight/unchecked.json", Dict[str, str])
 """An image that the last preflight could not ask, and why."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Host(Target):
     weights: str
     cards: list[int]
@@ -31,7 +34,7 @@ class Host(Target):
     """Variables that checks read, and that do not bear on the image's answers."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     platform: str
     model: Model
@@ -40,7 +43,7 @@ class Request:
     hosts: list[Host]
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelFolder:
     config: ModelConfig | None
     tokenizer_class: str | None
@@ -53,7 +56,7 @@ class ModelFolder:
     """A missing file, without which vLLM would guess how to pool."""
 
 
-@dataclass(frozen=True)
+@frozen
 class TrialStart:
     files: list[str] | None
     """Those of the model that the container could open. None if it did not run."""
@@ -61,7 +64,7 @@ class TrialStart:
     findings: list[Finding]
 
 
-@dataclass(frozen=True)
+@frozen
 class Option:
     nargs: Any = None
     choices: list[str] | None = None
@@ -70,7 +73,7 @@ class Option:
     reads_false: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class ImageFacts:
     """As in_image.py prints them. What it could not learn is None."""
 
@@ -83,14 +86,14 @@ class ImageFacts:
     rank_header: bool | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class ImageCache:
     facts: ImageFacts | None = None
     accepted: list[str] = field(default_factory=list)
     """Flags that the image's parser took, each as a JSON list of words."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ImageReport:
     facts: ImageFacts | None
     refused: dict[str, list[str]]
@@ -98,9 +101,20 @@ class ImageReport:
     """Why the image could not answer."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Recalled:
     identity: str
     """Of the image that the tag names on this host."""
     report: ImageReport
     """Without facts if no preflight has asked it here."""
+
+
+@frozen
+class Postponed:
+    """What the endpoint step needs to finish a preflight."""
+
+    request: Request
+    model: ModelFolder
+
+
+POSTPONED = File("postponed.json", Postponed)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Sequence
 
 from .codec import unless_used
 from .files import File
+from .frozen import frozen
 from .images import Request as ImageRequest
 from .split import PORTS_OF_SPLIT, Split, pairing
 from .target import Target
@@ -26,7 +27,7 @@ CERTIFICATE_PATH = "/certificate"
 """On the metrics port. HAProxy's own page, at /metrics, does not tell when the certificate ends."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Route:
     """How a router reaches one group."""
 
@@ -47,7 +48,7 @@ class Route:
         return pairing(self.image, self.cache_format)
 
 
-@dataclass(frozen=True)
+@frozen
 class Replica:
     """A group that answers for the same model as the one that is about to stop."""
 
@@ -55,7 +56,7 @@ class Replica:
     head: Target
 
 
-@dataclass(frozen=True)
+@frozen
 class Stop:
     """What a step must know to stop one group without failing a request."""
 
@@ -68,7 +69,7 @@ class Stop:
     """The seconds for which it waits for a replica that is starting."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Rolling:
     """A step's part in a rolling update."""
 
@@ -78,13 +79,13 @@ class Rolling:
     """The routers whose hosts may be down."""
 
 
-@dataclass(frozen=True)
+@frozen
 class TlsFiles:
     cert_file: str
     key_file: str
 
 
-@dataclass(frozen=True)
+@frozen
 class SharedAddress:
     address: str
     interface: str | None
@@ -92,7 +93,7 @@ class SharedAddress:
     """The names of all routers' hosts, also of one that is down."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     """What every router of a stack is told."""
 
@@ -116,7 +117,7 @@ class Settings:
         return {key: port for key, port in ports.items() if port}
 
 
-@dataclass(frozen=True)
+@frozen
 class Applied:
     """All that a router's configs are made of."""
 
@@ -131,7 +132,7 @@ class Applied:
 APPLIED = File("router.json", Applied)
 
 
-@dataclass(frozen=True)
+@frozen
 class RouteStatus:
     state: str
     """up, down or draining."""
@@ -140,7 +141,7 @@ class RouteStatus:
     """What the last health check found, in HAProxy's words."""
 
 
-@dataclass(frozen=True)
+@frozen
 class RouterStatus:
     running: bool
     holds_address: bool
@@ -149,14 +150,14 @@ class RouterStatus:
     """By split model, up or down."""
 
 
-@dataclass(frozen=True)
+@frozen
 class SeenContainer:
     id: str
     name: str
     fault: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class SeenRouter:
     has_folder: bool
     containers: list[SeenContainer]
@@ -164,7 +165,7 @@ class SeenRouter:
     docker_error: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class PrepareRequest:
     hosts: list[Target]
     settings: Settings
@@ -173,13 +174,13 @@ class PrepareRequest:
     waive: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class RouterHost(Target):
     containers: list[str]
     """The names of those that it is to run."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ServeRequest:
     hosts: list[RouterHost]
     settings: Settings

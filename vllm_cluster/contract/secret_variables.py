@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from .frozen import frozen
 
 # Stands for the value in a spec and a launch.
 SECRET = "<secret Output>"
 
 
-@dataclass(frozen=True)
+@frozen
 class SecretVariables:
     revision: str
     values: dict[str, str]

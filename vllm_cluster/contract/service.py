@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Dict, Sequence
 
 from .cards import Hardware
 from .change import Change
 from .codec import unless_used
 from .files import File
+from .frozen import frozen
 from .launch import Launch, NamedContainer
 from .router import Rolling, Route
 from .status import Settings, Status
@@ -24,13 +25,13 @@ else:
     Part = str
 
 
-@dataclass(frozen=True)
+@frozen
 class Claim:
     cards: Sequence[int] = unless_used(())
     ports: Sequence[int] = unless_used(())
 
 
-@dataclass(frozen=True)
+@frozen
 class StoredClaim(Claim):
     """Other clusters on the host read it, whatever their version."""
 
@@ -40,7 +41,7 @@ class StoredClaim(Claim):
     """What a stopped stack needs back."""
 
 
-@dataclass(frozen=True)
+@frozen
 class TakenOver:
     """How a manual container was found."""
 
@@ -52,37 +53,37 @@ CLAIM = File("claim.json", StoredClaim, vital=True)
 TAKEN_OVER: File[dict[str, TakenOver]] = File("taken-over.json", Dict[str, TakenOver])
 
 
-@dataclass(frozen=True)
+@frozen
 class ContainerIdentity(NamedContainer):
     image: str
 
 
-@dataclass(frozen=True)
+@frozen
 class AdmitHost(Target):
     claim: Claim
 
 
-@dataclass(frozen=True)
+@frozen
 class AdmitRequest:
     hosts: list[AdmitHost]
 
 
-@dataclass(frozen=True)
+@frozen
 class HandoverHost(Target):
     container: NamedContainer
 
 
-@dataclass(frozen=True)
+@frozen
 class HandoverRequest:
     hosts: list[HandoverHost]
 
 
-@dataclass(frozen=True)
+@frozen
 class Stage(Launch):
     host: Settings = field(default_factory=Settings)
 
 
-@dataclass(frozen=True)
+@frozen
 class ServiceHost(Target):
     """For the endpoint step, and for the operator's commands."""
 
@@ -92,7 +93,7 @@ class ServiceHost(Target):
     """Empty in a request that the first release left in the state."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Running:
     """What a host runs, or will run at its next start."""
 
@@ -103,13 +104,13 @@ class Running:
     """The last change, if it was rolled back."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Listener:
     host: str
     port: int
 
 
-@dataclass(frozen=True)
+@frozen
 class EndpointRequest:
     api_key: bool
     rdma: bool
@@ -121,13 +122,13 @@ class EndpointRequest:
     """For the routers, once the group serves."""
 
 
-@dataclass(frozen=True)
+@frozen
 class PauseRequest:
     hosts: list[Target]
     rolling: Rolling | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Wanted:
     """What an observation holds a host against."""
 
@@ -142,12 +143,12 @@ class Wanted:
     """Another group's folder, if that has the record of the weights."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ObservedHost(Target):
     wanted: Wanted
 
 
-@dataclass(frozen=True)
+@frozen
 class HostObservation:
     drift: dict[Part, str | None]
     """How each part differs from what is wanted."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import dataclass
 
+from .frozen import frozen
 from .target import Target
 
 PREFILL, DECODE = "prefill", "decode"
@@ -15,7 +15,7 @@ WORKERS = "workers"
 PORTS_OF_SPLIT = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Split:
     """One model's smg on a router's host. All its ports are on loopback."""
 
@@ -44,7 +44,7 @@ class Split:
         return self.port + 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Pair:
     """Two groups between which KV must move."""
 
@@ -54,7 +54,7 @@ class Pair:
     """In words, those that the decode group dials."""
 
 
-@dataclass(frozen=True)
+@frozen
 class KvProbeRequest:
     hosts: list[Target]
     """The routers."""

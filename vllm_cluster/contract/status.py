@@ -7,10 +7,11 @@ from typing import Any, Dict, List
 
 from .codec import SnakeCase, unless_used
 from .files import REVISIONS, File
+from .frozen import frozen
 from .launch import Launch, Member
 
 
-@dataclass(frozen=True)
+@frozen
 class Timeouts:
     start: int = 3600
     stall: int = 600
@@ -20,7 +21,7 @@ class Timeouts:
     drain: int = 30
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     """No part of a revision, so changing them restarts nothing."""
 
@@ -31,21 +32,21 @@ class Settings:
     metrics_port: int | None = unless_used(None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Staged(Settings):
     revision: str = ""
     image: str = ""
     """Docker's id of it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class StagedContainer:
     id: str
     image: str | None
     """Its identity, which is the same on every host."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Activation:
     id: str
     revision: str
@@ -57,14 +58,14 @@ PAUSE = "pause"
 """The reason for the hold on a paused group."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Hold:
     reason: str
     """All that a supervisor reads. An unfinished change comes before a `stop`."""
     also: tuple[str, ...] = unless_used(())
 
 
-@dataclass(frozen=True)
+@frozen
 class NodeStatus:
     revisions: list[str] = field(default_factory=list)
     image: str | None = None
@@ -80,7 +81,7 @@ class NodeStatus:
     """The engine takes new keys without a restart, and turns clients away while it drains."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Cause:
     """The first finding in one node's log of a run."""
 
@@ -90,7 +91,7 @@ class Cause:
     """It often follows from a failure on another node."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Report(NodeStatus):
     """From a node to its head."""
 
@@ -99,7 +100,7 @@ class Report(NodeStatus):
     cause: Cause | None = unless_used(None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Order:
     """From a head to its nodes. It names a run and a revision on their disks, never a command."""
 
@@ -115,7 +116,7 @@ class Order:
     """Its verdict on that change, once it has one."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     request: str | None
     served: bool
@@ -125,7 +126,7 @@ class Outcome:
     back_to: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Failure:
     time: str
     reason: str
@@ -162,7 +163,7 @@ class GroupRecord(SnakeCase):
     rollbacks: int = unless_used(0)
 
 
-@dataclass(frozen=True)
+@frozen
 class MemberStatus:
     phase: str
     detail: str
@@ -176,7 +177,7 @@ class GroupStatus(GroupRecord):
     members: dict[str, MemberStatus] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@frozen
 class Status:
     agent: str = ""
     node: NodeStatus = NodeStatus()
@@ -190,33 +191,33 @@ class Status:
         return self.group.serving if self.group else None
 
 
-@dataclass(frozen=True)
+@frozen
 class Event:
     time: str
     event: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Tail:
     lines: list[str]
     position: tuple[int, int]
     more: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Load(SnakeCase):
     running: int
     waiting: int
     tokens_per_second: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Message:
     role: str
     content: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Workload(SnakeCase):
     concurrency: int
     requests: int
@@ -224,7 +225,7 @@ class Workload(SnakeCase):
     output_tokens: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Speed(SnakeCase):
     tool: str
     first_token_ms: float
@@ -253,7 +254,7 @@ def resolved_of(revision: str) -> File[dict[str, str]]:
     return File(f"{REVISIONS}/{revision}/resolved.json", Dict[str, str])
 
 
-@dataclass(frozen=True)
+@frozen
 class ContainerLogs:
     lines: list[str]
     positions: dict[str, str]

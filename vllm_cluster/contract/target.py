@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from .codec import unless_used
+from .frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Ssh:
     """What the stack says. OpenSSH's own configuration gives the rest."""
 
@@ -18,7 +17,7 @@ class Ssh:
     jump: str | None = unless_used(None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     """Each step's request has a subclass, with what that step must know of a host."""
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Dict, List, NamedTuple
 
+from .frozen import frozen
 from .target import Target
 
 Extents = List[List[int]]
@@ -27,26 +27,26 @@ class Entry(NamedTuple):
 Manifest = Dict[str, Entry]
 
 
-@dataclass(frozen=True)
+@frozen
 class PeerHost(Target):
     cluster_address: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Peer:
     name: str
     address: str
     port: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Secret:
     token: str
     key: str = ""
     certificate: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Proxy:
     url: str
     user: str | None

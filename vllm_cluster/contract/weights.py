@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Dict
 
 from .codec import unless_used
 from .files import File
+from .frozen import frozen
 from .transfer import Manifest, PeerHost, Proxy, Stamp
 
 Stamps = Dict[str, Stamp]
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     repo: str
     revision: str | None = unless_used(None)
@@ -21,7 +21,7 @@ class Origin:
         return f"{self.repo} at {self.revision}" if self.revision else self.repo
 
 
-@dataclass(frozen=True)
+@frozen
 class Download:
     origin: Origin
     hub: str
@@ -30,7 +30,7 @@ class Download:
     proxy: Proxy | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Host(PeerHost):
     path: str
     mounts: dict[str, str]
@@ -39,14 +39,14 @@ class Host(PeerHost):
     """Their folders on this host, by name."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Adapter:
     name: str
     in_container: str
     download: Download | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     in_container: str
     hosts: list[Host]
@@ -57,7 +57,7 @@ class Request:
     adapters: tuple[Adapter, ...] = unless_used(())
 
 
-@dataclass(frozen=True)
+@frozen
 class Contents:
     path: str
     files: Manifest
@@ -68,7 +68,7 @@ class Contents:
     origin: Origin | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Checksums:
     stamp: Stamp
     """From before the file was read."""

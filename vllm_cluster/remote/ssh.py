@@ -7,8 +7,8 @@ import re
 import shlex
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from ..contract.frozen import frozen
 from ..contract.target import Ssh
 from .quoting import for_any_shell
 
@@ -22,7 +22,7 @@ class HostError(Exception):
     """Something that the user can mend. The message names the host, the cause and the next step."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Hop(Ssh):
     """A jump host. It is offered the key of the host behind it, beside the default ones."""
 

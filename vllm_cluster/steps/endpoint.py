@@ -1,15 +1,17 @@
 """Activates the staged revision, and succeeds only when each data-parallel rank has streamed an answer."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 
 from ..agent.engine import secret_variables
+from ..agent.preflight import postponed
 from ..agent.router import control as router
 from ..agent.service import claims, containers, control, endpoint, switch
 from ..contract.service import EndpointRequest, Listener, ServiceHost
 from ..contract.target import Target
 from ..diagnosis import used_sockets
 from ..remote import Fleet, connect
-from . import activation, fabric, rolling, serve_port, switching
+from . import activation, fabric, first_start, rolling, serve_port, switching
 from .output import START_SECONDS, progress, warn
 from .takeover import taking_over
 
@@ -35,7 +37,7 @@ def run(request: EndpointRequest) -> None:
             with taking_over(fleet, request.take_over):
                 fabric.cut_over(fleet)
                 switching.switch_all(fleet, switching.change_for(fleet, standings))
-                activation.activate(fleet, revision, progress, restart)
+                _activate(fleet, revision, restart)
             if request.route:
                 routers.call(router.set_route, request.route)
         fleet.call(containers.retire_others)
@@ -48,6 +50,14 @@ def run(request: EndpointRequest) -> None:
             _warn_of_sockets(fleet)
         if request.dial:
             _warn_if_shut(fleet, request.dial)
+
+
+def _activate(fleet: Fleet[ServiceHost], revision: str, restart: bool) -> None:
+    start = partial(activation.activate, fleet, revision, progress, restart)
+    if question := fleet.head.call(postponed.read):
+        first_start.start_then_ask(fleet, question, start)
+    else:
+        start()
 
 
 def _at_routers(

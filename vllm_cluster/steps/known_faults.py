@@ -15,7 +15,7 @@ from ..remote import Fleet, Session
 from ..remote.session import T
 from .driver_packages import local_faults
 from .findings import enforce, from_agents, with_waivers
-from .preflight import flag_findings, flags_by_host, once_each
+from .image_findings import flag_findings, flags_by_host, once_each
 
 FLAG = "flag"
 MODEL_PATH = "model-path"

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from ..agent import accelerators
 from ..agent.accelerators.base import Accelerator
-from ..agent.preflight import image, model, throwaway, unchecked
+from ..agent.preflight import model, postponed, throwaway
 from ..agent.service import control
 from ..contract.cards import Cards
 from ..contract.findings import Finding
-from ..contract.launch import Flags
-from ..contract.preflight import Host, ImageReport, ModelFolder, Request, TrialStart
-from ..fit import context, division, engine, memory, quantization, shape, task
+from ..contract.preflight import FIRST, Host, ImageReport, ModelFolder, Postponed, Request, TrialStart
+from ..fit import context, division, memory, quantization, shape, task
 from ..remote import HostError, Session, connect
 from . import pitfalls
-from .findings import enforce
+from .findings import enforce, with_waivers
+from .image_findings import ask, of_image, once_each
 from .output import progress
 
 _UNTOUCHED = "The running service was not touched."
@@ -30,23 +30,28 @@ class _Seen(NamedTuple):
     cards: Cards
 
 
-def run(request: Request) -> None:
-    # vLLM's import is the longest part, so it starts at once, in a session of its own.
-    with ThreadPoolExecutor(1) as pool:
-        report = pool.submit(_ask_image, request.hosts)
-        with connect(request.hosts, progress) as fleet:
-            hosts = list(fleet.each(lambda session: _look(session, request)).values())
-            holds = fleet.call(control.hold_of).values()
-            adapters = fleet.head.target.adapters
-            ranks = fleet.head.call(model.adapter_ranks, adapters) if adapters else {}
-            late = pitfalls.check(request, fleet, hosts[0].start.image_env, hosts[0].model.config or {})
-    accelerator = accelerators.get(request.platform)
-    findings = [found for seen in hosts for found in _on(seen.host, _of_host(accelerator, seen))]
-    if hosts[0].start.files is not None:
-        findings += _of_image(request, report.result(), hosts[0])
-    findings += _of_task(request, hosts[0], ranks)
-    findings += [*_of_model(accelerator, hosts), *late]
-    enforce(once_each(findings), request.waive, _AFTER_DRIVER if "driver" in holds else _UNTOUCHED)
+def run(request: Request, occasion: str = "") -> None:
+    """`occasion` is FIRST in the first `up` of a stack whose start can stop nothing else."""
+    with ThreadPoolExecutor(1) as pool, connect(request.hosts, progress) as fleet:
+        can_wait = occasion == FIRST and all(fleet.call(postponed.has_no_service).values())
+        # vLLM's import is the longest part, so it starts at once, in a session of its own.
+        report = None if can_wait else pool.submit(_ask_image, request.hosts)
+        hosts = list(fleet.each(lambda session: _look(session, request)).values())
+        holds = fleet.call(control.hold_of).values()
+        adapters = fleet.head.target.adapters
+        ranks = fleet.head.call(model.adapter_ranks, adapters) if adapters else {}
+        late = pitfalls.check(request, fleet, hosts[0].start.image_env, hosts[0].model.config or {})
+        accelerator = accelerators.get(request.platform)
+        of_hosts = [found for seen in hosts for found in _on(seen.host, _of_host(accelerator, seen))]
+        others = [*_of_task(request, hosts[0], ranks), *_of_model(accelerator, hosts), *late]
+        # A refusal names every fault at once.
+        is_refused = any(one.level == "error" for one in with_waivers(of_hosts + others, request.waive))
+        can_wait = can_wait and not is_refused
+        fleet.head.call(postponed.keep, Postponed(request, hosts[0].model) if can_wait else None)
+    if not can_wait and hosts[0].start.files is not None:
+        answer = report.result() if report else _ask_image(request.hosts)
+        of_hosts += of_image(request, answer, hosts[0].model)
+    enforce(once_each(of_hosts + others), request.waive, _AFTER_DRIVER if "driver" in holds else _UNTOUCHED)
 
 
 def _look(session: Session[Host], request: Request) -> _Seen:
@@ -60,19 +65,8 @@ def _look(session: Session[Host], request: Request) -> _Seen:
 
 
 def _ask_image(hosts: list[Host]) -> ImageReport:
-    """All hosts have the same image, so one answers for all."""
     with connect(hosts[:1], progress) as fleet:
-        return fleet.head.call(image.examine, hosts[0].container, hosts[0].env, flags_by_host(hosts))
-
-
-def flags_by_host(hosts: list[Host]) -> dict[str, Flags]:
-    return {host.name: host.flags for host in hosts if host.flags is not None}
-
-
-def flag_findings(report: ImageReport) -> Iterator[Finding]:
-    if report.facts:
-        for name, faults in report.refused.items():
-            yield from (Finding("flag", f"vLLM {report.facts.vllm}: {fault}", host=name) for fault in faults)
+        return ask(fleet.head, hosts)
 
 
 def _of_host(accelerator: Accelerator, seen: _Seen) -> Iterator[Finding]:
@@ -85,22 +79,6 @@ def _of_host(accelerator: Accelerator, seen: _Seen) -> Iterator[Finding]:
         fault = f"the container cannot open {len(hidden)} of the files in {host.weights}, such as {hidden[0]}"
         advice = "If they are links, add the folder that they point into to container.mounts."
         yield Finding("model-mount", f"{fault}. {advice}", "error" if needed else "warning")
-
-
-def _of_image(request: Request, report: ImageReport, head: _Seen) -> Iterator[Finding]:
-    facts, flags = report.facts, head.host.flags or {}
-    if report.trouble:
-        yield Finding("image-probe", unchecked.warning(report.trouble), "warning", head.host.name)
-    yield from flag_findings(report)
-    if facts:
-        yield from _on(
-            head.host,
-            engine.ray_findings(facts, len(request.hosts)) if request.ray else [],
-            engine.feature_findings(facts, flags),
-            engine.tool_parser_findings(facts, flags),
-            engine.architecture_findings(facts, head.model.config or {}, flags),
-            engine.tokenizer_findings(facts, head.model.tokenizer_class, flags),
-        )
 
 
 def _of_task(request: Request, head: _Seen, ranks: dict[str, int | None]) -> list[Finding]:
@@ -134,12 +112,3 @@ def _smallest_card(accelerator: Accelerator, seen: _Seen) -> int | None:
 
 def _on(host: Host, *groups: Iterable[Finding]) -> list[Finding]:
     return [replace(found, host=host.name) for group in groups for found in group]
-
-
-def once_each(findings: list[Finding]) -> list[Finding]:
-    """A fault of the stack itself is the same on every host, and is told for the first."""
-    first = {(found.check, found.message): found for found in reversed(findings)}
-    shared = ("flag", "memory", "patch")
-    return [
-        found for found in findings if found.check not in shared or first[found.check, found.message] is found
-    ]
