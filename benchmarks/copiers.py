@@ -1,4 +1,7 @@
-"""Ways to copy a folder from the first lab host to others. Each returns the seconds that it took."""
+"""Ways to copy a folder from the first lab host to others. Each returns the seconds that it took.
+
+On disk, each starts with the source out of the page cache, and ends with `sync`, since lab hosts skip fsync.
+"""
 
 import json
 import os
@@ -6,6 +9,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +17,7 @@ from tempfile import TemporaryDirectory
 from lab import Lab, LabError
 from lab.configs import plan_of, write_stack
 from lab.models import write_shard
+from vllm_cluster.agent.transfer.pieces import STREAMS
 from vllm_cluster.contract.codec import dumps
 from vllm_cluster.plan.requests.weights import request
 
@@ -67,6 +72,7 @@ class Copiers:
                 shutil.rmtree(self.lab.path(node.name, node.folder), ignore_errors=True)
             self.lab.path(node.name, node.folder).mkdir(parents=True, exist_ok=True)
         argv = ["python", str(Path(__file__).with_name("timed_weights.py"))]
+        argv += ["--sync"] if self.path == ON_DISK else []
         with self._copy([node.name for node in plan.nodes[1:]]) as started:
             done = self.lab.run(argv, input=dumps(request(plan)), env={"PYTHONPATH": "."}, check=True)
             self.with_login = time.monotonic() - started
@@ -85,7 +91,7 @@ class Copiers:
             started = time.monotonic()
             self.lab.on(SOURCE, f"tar -c -C {self.path} . | nc -N {RECEIVER_ADDRESS} {_NC_PORT}")
             nc.wait()
-            return time.monotonic() - started
+            return self._since(started)
 
     def rsync(self) -> float:
         """Less the time of one login, since ours starts after its logins too."""
@@ -95,12 +101,38 @@ class Copiers:
             self.lab.on(
                 SOURCE, ["rsync", "-a", "-e", ssh, f"{self.path}/", f"{RECEIVER_ADDRESS}:{self.path}/"]
             )
-            return time.monotonic() - started - login
+            return self._since(started) - login
+
+    def disk_alone(self, direct: bool) -> float:
+        """`dd` copies the same files, with no network and no checksum. `direct` skips the page cache."""
+        source, target = self.lab.path(SOURCE, self.path), self.lab.path(RECEIVER, self.path)
+        options = ["bs=4M", "status=none", *(["iflag=direct", "oflag=direct"] if direct else [])]
+
+        def copy(file: Path) -> None:
+            subprocess.run(["dd", f"if={file}", f"of={target / file.name}", *options], check=True)
+
+        with self._copy([RECEIVER]) as started, ThreadPoolExecutor(STREAMS) as pool:
+            target.mkdir()
+            list(pool.map(copy, source.iterdir()))
+            return self._since(started)
+
+    def _since(self, started: float) -> float:
+        if self.path == ON_DISK:
+            os.sync()
+        return time.monotonic() - started
+
+    def _empty_the_cache(self) -> None:
+        os.sync()
+        for file in self.lab.path(SOURCE, self.path).iterdir():
+            with file.open("rb") as opened:
+                os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     @contextmanager
     def _copy(self, receivers: list[str]) -> Iterator[float]:
         """Empties the receivers, yields the time, and afterwards checks that the copy was made."""
         self.clear(*receivers)
+        if self.path == ON_DISK:
+            self._empty_the_cache()
         yield time.monotonic()
         for host in receivers:
             if self._sizes(host) != self._sizes(SOURCE):

@@ -1,4 +1,7 @@
-"""Runs the weights step beside the lab's hosts, and prints its time after login and the agents' memory."""
+"""Runs the weights step beside the lab's hosts, and prints its time after login and the agents' memory.
+
+With `--sync`, the time runs until all is on disk.
+"""
 
 import json
 import os
@@ -19,6 +22,8 @@ def main() -> None:
     with connect(request.hosts) as fleet:
         started = time.monotonic()
         stage(fleet, request)
+        if "--sync" in sys.argv:
+            os.sync()
         seconds = time.monotonic() - started
         peak = max(map(_peak_kib, request.hosts))
     print(json.dumps({"seconds": seconds, "mib": peak / 1024}))
