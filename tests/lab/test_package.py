@@ -1,4 +1,4 @@
-"""The project as users install it: as a wheel, from git, and from an offline kit."""
+"""The project as users install it: from its wheel, in an offline kit, and from git."""
 
 import json
 import os
@@ -10,12 +10,29 @@ import zipfile
 import pytest
 
 from lab import models
+from lab.configs import stack_config, write_stack
 from lab.deployment import PULUMI, UP, output_of
+from tests.lab.monitoring_tools import await_targets
 from tests.support import ROOT
 
 pytestmark = pytest.mark.lab
 
 EDITED_ADDRESS = "198.51.100.77"
+STACK = "ascend-single"
+# What its user adds to that stack.
+ADDED = {
+    "hosts": [{"name": "head", "address": "192.0.2.11"}],
+    "groups": {
+        "low": {"hosts": [{"name": "head", "devices": "0-3"}]},
+        "high": {"hosts": [{"name": "head", "devices": "4-7"}]},
+    },
+    "serve": {"env": {"LAB_START_SECONDS": 0.3}},
+    "router": {"hosts": ["head"]},
+    "monitoring": {"host": "head", "interval": 2},
+}
+# Two supervisors, two engines, the router and Alertmanager.
+TARGETS = 6
+UV = [sys.executable, "-m", "uv"]
 
 
 def run(*argv, **options):
@@ -39,75 +56,48 @@ def source(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def wheel(source, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--installer", "uv", "--outdir", folder, source)
-    return next(folder.glob("*.whl"))
-
-
-def test_the_wheel_holds_the_whole_product_and_no_lab(source, wheel):
+def assert_holds_the_product_alone(wheel, source):
+    """No lab, and no edit of the clone's stacks."""
     tracked = run("git", "ls-files", "vllm_cluster", "components", cwd=source).split()
-
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
-
     assert packed == {name.replace("components/", "pulumi_vllm_cluster/") for name in tracked}
     assert {"vllm_cluster/py.typed", "pulumi_vllm_cluster/py.typed"} <= packed
-
-
-def test_a_wheel_holds_no_edit_of_the_clones_stacks(source, wheel):
     assert EDITED_ADDRESS in (source / "Pulumi.h800.yaml").read_text()
-
     assert b"192.0.2.11" in zipfile.ZipFile(wheel).read("vllm_cluster/stacks/Pulumi.h800.yaml")
 
 
-def test_mypy_finds_the_library_after_an_editable_install(source, tmp_path):
-    python = tmp_path / "venv/bin/python"
-    run(sys.executable, "-m", "uv", "venv", "--python", sys.executable, tmp_path / "venv")
-    run(sys.executable, "-m", "uv", "pip", "install", "--python", python, "--no-deps", "--editable", source)
+def assert_mypy_finds_an_editable_install(source, folder):
+    python = folder / "editable/bin/python"
+    run(*UV, "venv", "--python", sys.executable, folder / "editable")
+    run(*UV, "pip", "install", "--python", python, "--no-deps", "--editable", source)
     program = "from pulumi_vllm_cluster import main\nreveal_type(main)"
-
-    said = run(sys.executable, "-m", "mypy", "--python-executable", python, "-c", program, cwd=tmp_path)
-
+    said = run(sys.executable, "-m", "mypy", "--python-executable", python, "-c", program, cwd=folder)
     assert "def () -> pulumi_vllm_cluster.cluster.Cluster" in said
 
 
-def serves_from_init(cluster, folder, env):
-    lab = cluster.lab
-    lab.run(
-        ["vllm-cluster", "init", str(folder), "--from", "ascend-single"],
-        env=env,
-        cwd=folder.parent,
-        check=True,
-    )
-    for argv in ([*PULUMI, "stack", "init", "ascend-single"], UP):
-        lab.run(argv, env=env, cwd=folder, check=True)
-    answer = lab.run(["vllm-cluster", "chat", "Hello"], env=env, cwd=folder, check=True).stdout
-    lab.run([*PULUMI, "destroy", "--yes", "--skip-preview"], env=env, cwd=folder, check=True)
-    return answer.strip()
+def assert_serves_from_init(cluster, folder, env):
+    def there(*argv):
+        return cluster.lab.run(argv, env=env, cwd=folder, check=True).stdout
+
+    folder.mkdir()
+    there("vllm-cluster", "init", ".", "--from", STACK)
+    write_stack(folder, STACK, stack_config(str(folder / f"Pulumi.{STACK}.yaml"), **ADDED))
+    there(*PULUMI, "stack", "init", STACK)
+    there(*UP)
+
+    assert json.loads(there(*PULUMI, "stack", "output", "--json"))["url"] == "http://192.0.2.11:8080/v1"
+    assert "Paris" in cluster.ask()
+    assert there("vllm-cluster", "chat", "Hello").strip()
+    await_targets(cluster, TARGETS)
+    there(*PULUMI, "destroy", "--yes", "--skip-preview")
 
 
-def test_from_git_init_serves_and_a_program_uses_cluster_twice(deploy, source, tmp_path):
-    cluster = deploy("ascend-single")
-    lab, venv, project = cluster.lab, tmp_path / "venv", tmp_path / "project"
-    run(sys.executable, "-m", "venv", venv)
-    run(sys.executable, "-m", "uv", "pip", "install", "--python", venv / "bin/python", f"git+file://{source}")
-    env = {"PATH": f"{venv}/bin:{lab.env['PATH']}"}
+def test_the_wheel_installs_from_a_kit_and_serves_with_no_network(deploy, source, tmp_path):
+    run(sys.executable, "-m", "build", "--installer", "uv", "--outdir", tmp_path / "dist", source)
+    [wheel] = tmp_path.glob("dist/*.whl")
+    assert_holds_the_product_alone(wheel, source)
 
-    assert serves_from_init(cluster, project, env)
-
-    for name in ("chat", "code"):
-        models.install(lab.path("head", f"/data/{name}"), name)
-    shutil.copy(ROOT / "examples/two_models.py", project / "__main__.py")
-    lab.run(UP, env=env, cwd=project, check=True)
-    urls = json.loads(lab.run([*PULUMI, "stack", "output", "--json"], cwd=project).stdout)
-    assert set(urls) == {"chat", "code"}
-    for name, url in urls.items():
-        assert json.loads(lab.run(["curl", "-s", f"{url}/models"]).stdout)["data"][0]["id"] == name
-
-
-def test_a_kit_made_from_the_wheel_installs_and_serves_with_no_network(deploy, wheel, tmp_path):
-    cluster = deploy("ascend-single")
+    cluster = deploy(stack_config(STACK, **ADDED))
     lab, kit = cluster.lab, tmp_path / "vllm-cluster-kit"
     tools = {"PATH": lab.env["PATH"], "PULUMI_HOME": lab.env["PULUMI_HOME"]}
     run("vllm-cluster", "kit", tmp_path / "kit.tar", "--source", wheel, env=os.environ | tools)
@@ -118,9 +108,28 @@ def test_a_kit_made_from_the_wheel_installs_and_serves_with_no_network(deploy, w
     packed.write_bytes(whole[:-1])
     assert "The kit is damaged" in lab.run(["sh", f"{kit}/install.sh"], env=env).stderr
     packed.write_bytes(whole)
+    # Most of what pip would compile is never imported.
+    lab.run(["sh", f"{kit}/install.sh"], env=env | {"PIP_COMPILE": "false"}, check=True)
 
-    lab.run(["sh", f"{kit}/install.sh"], env=env, check=True)
+    env["PATH"] = f"{kit}/bin:{kit}/venv/bin:/usr/bin:/bin"
+    assert_serves_from_init(cluster, tmp_path / "project", env)
 
-    assert serves_from_init(
-        cluster, tmp_path / "project", env | {"PATH": f"{kit}/bin:{kit}/venv/bin:/usr/bin:/bin"}
-    )
+
+def test_a_git_url_installs_and_serves_and_a_program_uses_cluster_twice(deploy, source, tmp_path):
+    cluster = deploy(stack_config(STACK, **ADDED))
+    lab, venv, project = cluster.lab, tmp_path / "venv", tmp_path / "project"
+    run(*UV, "venv", "--python", sys.executable, venv)
+    run(*UV, "pip", "install", "--python", venv / "bin/python", "pip", f"git+file://{source}")
+    env = {"PATH": f"{venv}/bin:{lab.env['PATH']}"}
+
+    assert_serves_from_init(cluster, project, env)
+
+    for name in ("chat", "code"):
+        models.install(lab.path("head", f"/data/{name}"), name)
+    shutil.copy(ROOT / "examples/two_models.py", project / "__main__.py")
+    lab.run(UP, env=env, cwd=project, check=True)
+    urls = json.loads(lab.run([*PULUMI, "stack", "output", "--json"], cwd=project).stdout)
+    assert set(urls) == {"chat", "code"}
+    for name, url in urls.items():
+        assert json.loads(lab.run(["curl", "-s", f"{url}/models"]).stdout)["data"][0]["id"] == name
+    assert_mypy_finds_an_editable_install(source, tmp_path)
