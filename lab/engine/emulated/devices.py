@@ -9,6 +9,9 @@ from . import log
 from .errors import EngineError
 from .settings import PLATFORM
 
+# vLLM measures a card after it has opened it, so even an idle one is not wholly free. The amount is a guess.
+_RUNTIME_GIB = 0.5
+
 
 def visible() -> list[int]:
     """The host's ids of the cards that this process may use, in logical order."""
@@ -39,10 +42,12 @@ def take(count: int, utilization: float) -> list[int]:
         )
     total = 60.96 if PLATFORM == "ascend" else 79.19
     for card in usable[:count]:
-        if not cards.hold(card):
+        is_ours = cards.hold(card)
+        free = total - _RUNTIME_GIB if is_ours else 4.12
+        if not is_ours or free < utilization * total:
             raise EngineError(
-                f"ValueError: Free memory on device (4.12/{total} GiB) on startup is less than desired GPU "
-                f"memory utilization ({utilization}, {utilization * total:.2f} GiB). Decrease GPU memory "
+                f"ValueError: Free memory on device ({free:.2f}/{total} GiB) on startup is less than desired "
+                f"GPU memory utilization ({utilization}, {utilization * total:.2f} GiB). Decrease GPU memory "
                 "utilization or reduce GPU memory used by other processes."
             )
     return usable[:count]
