@@ -1,4 +1,4 @@
-"""Debian's docker-registry, behind TLS that the lab's hosts trust, and a login."""
+"""Debian's docker-registry, behind TLS that the lab's hosts trust, and a login if one is given."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from .service import Service
 
 
 class Registry(Service):
-    def __init__(self, lab: Lab, user: str, password: str, port: int = 5000) -> None:
+    def __init__(self, lab: Lab, user: str = "", password: str = "", port: int = 5000) -> None:
         super().__init__(lab, port)
         self._login = user, password
         certificate, key, users = (str(self.folder / name) for name in ("ca.crt", "key", "users"))
@@ -41,7 +41,7 @@ class Registry(Service):
             "version": "0.1",
             "storage": {"filesystem": {"rootdirectory": str(self.folder / "data")}},
             "http": {"addr": self.address, "tls": {"certificate": certificate, "key": key}},
-            "auth": {"htpasswd": {"realm": "lab", "path": users}},
+            **({"auth": {"htpasswd": {"realm": "lab", "path": users}}} if user else {}),
         }
         self._start("docker-registry", "serve", disk.write(self.folder, "config.yml", json.dumps(config)))
 
@@ -49,9 +49,9 @@ class Registry(Service):
         """Publish a host's image as `address/name`, and return its digest. The host keeps no login."""
         user, password = self._login
         docker, reference = ["docker", "--config", "/run/lab/push"], f"{self.address}/{name}"
-        self.lab.on(
-            host, [*docker, "login", "--username", user, "--password-stdin", self.address], input=password
-        )
+        if user:
+            login = [*docker, "login", "--username", user, "--password-stdin", self.address]
+            self.lab.on(host, login, input=password)
         self.lab.on(host, [*docker, "tag", image, reference])
         output = self.lab.on(host, [*docker, "push", reference]).stdout
         self.lab.on(host, [*docker, "rmi", reference])
