@@ -64,7 +64,7 @@ class Sessions:
     [
         (["serving"], ["serving"], ["up"], False),
         (["serving"], ["waiting", "starting", "serving"], ["up"], True),
-        (["serving"], ["serving"], ["down", "up"], True),
+        (["serving"], ["serving"], ["down", "down", "up"], True),
         (["serving"], ["stopped"], ["down"], False),
         (["down"], ["down"], ["down"], False),
     ],

@@ -63,7 +63,7 @@ def _drain(rolling: Rolling, routers: Fleet[Target], say: Say) -> None:
 
 def _await_replica(stop: Stop, routers: Fleet[Target], say: Say) -> None:
     """Returns once the group can be spared, or when no replica is meant to run."""
-    if not stop.replicas:
+    if not stop.replicas or _one_serves(stop, routers):
         return
     heads = {stop.group: stop.head} | {replica.group: replica.head for replica in stop.replicas}
     deadline, said = time.monotonic() + stop.patience, False
@@ -86,6 +86,15 @@ def _await_replica(stop: Stop, routers: Fleet[Target], say: Say) -> None:
                 say(f"{stop.group} is the last replica that serves, so it waits for another: {found}")
             said = True
             time.sleep(_POLL_SECONDS)
+
+
+def _one_serves(stop: Stop, routers: Fleet[Target]) -> bool:
+    """The usual case, which needs a login to only one of the replicas."""
+    unwatched = not_up_at(routers)
+    for replica in [one for one in stop.replicas if one.group not in unwatched][:1]:
+        with suppress(HostError), closing(Session(replace(replica.head, name=replica.group))) as head:
+            return _phase(head.open()) == "serving"
+    return False
 
 
 def _phase(head: Session[Target]) -> str:
