@@ -28,8 +28,9 @@ SELECT := $(NO_LAB)
 SKIPPED := yes
 endif
 
+# Three workers keep two cores busy, as lab tests often wait. tests/conftest.py sets the order.
 test: setup
-	$(BIN)/python -m pytest -n 2 --dist loadgroup $(SELECT)
+	$(BIN)/python -m pytest -n 3 --dist loadgroup --no-loadscope-reorder $(SELECT)
 	.tools/py37/bin/python -m pytest -q tests/agent
 	$(if $(SKIPPED),@echo "Skipped: the tests that boot lab hosts or run real vLLM. They need root: sudo make test")
 
