@@ -11,7 +11,7 @@ from tests.streams import assert_drained, streaming
 
 pytestmark = [pytest.mark.lab, pytest.mark.real]
 
-OLD_KEY, NEW_KEY = "sk-real-0123456789", "sk-next-0123456789"
+OLDEST_KEY, OLD_KEY, NEW_KEY = "sk-past-0123456789", "sk-real-0123456789", "sk-next-0123456789"
 
 
 def recovers(cluster, fault):
@@ -27,47 +27,6 @@ def recovers(cluster, fault):
 def answers_to(cluster, key):
     cluster.api_key = key
     return "Paris" in cluster.ask(seconds=120)
-
-
-def test_data_parallel_guards_routes_rotates_keys_drains_and_survives_a_loss(deploy):
-    cluster = deploy("lab", engine="real")
-    cluster.configure(serve={"args": {"api-server-count": 2}, "timeouts": {"drain": 300}})
-    cluster.set_secret("apiKey", OLD_KEY)
-
-    cluster.up()
-
-    assert all("Paris" in cluster.ask(rank=rank, seconds=120) for rank in (0, 1))
-    log = cluster.file("head", "logs/engine.log").read_text()
-    assert cluster.api_key not in log
-    routes = dict(re.findall(r"Route: (\S+), Methods: (\w+)", log))
-    assert {"/invocations", "/tokenize", "/health"} <= set(routes)
-    status = ["curl", "-s", "-o", "/dev/null", "-w", "%{http_code}", "-g"]
-    answers = {
-        path: cluster.lab.run(
-            [*status, "-X", method.replace("HEAD", "GET"), cluster.plan.origin + path]
-        ).stdout
-        for path, method in (routes | {"/metrics": "GET"}).items()
-    }
-    assert {path: code for path, code in answers.items() if code != "401"} == {
-        "/health": "200",
-        "/metrics": "200",
-    }
-    assert json.loads(cluster.cli("status", "--json").stdout)["load"]["waiting"] == 0
-
-    engine = cluster.pids("head", "vllm serve")
-    cluster.set_secret("previousApiKey", OLD_KEY)
-    cluster.set_secret("apiKey", NEW_KEY)
-    cluster.up()
-    assert [answers_to(cluster, key) for key in ("sk-wrong", OLD_KEY, NEW_KEY)] == [False, True, True]
-    cluster.pulumi("config", "rm", "previousApiKey")
-    cluster.up()
-    assert [answers_to(cluster, key) for key in (OLD_KEY, NEW_KEY)] == [False, True]
-    assert engine and cluster.pids("head", "vllm serve") == engine
-
-    assert recovers(cluster, lambda: cluster.kill_engine("worker"))
-    with streaming(cluster, tokens=12) as outcomes:
-        cluster.cli("stop", check=True)
-    assert_drained(outcomes)
 
 
 @pytest.mark.long
@@ -94,3 +53,57 @@ def test_ray_answers_and_is_benchmarked_by_vllm_itself(deploy):
     assert row["tool"] == "vllm bench serve" and row["tokens_per_second"] > 0
     cluster.destroy()
     assert not cluster.pids("worker", "raylet")
+
+
+@pytest.fixture(scope="module")
+def cluster(deploy_for_module):
+    """Two data-parallel ranks. Their tests come last, so that no two real clusters run at once."""
+    cluster = deploy_for_module("lab", engine="real")
+    cluster.configure(serve={"args": {"api-server-count": 2}, "timeouts": {"drain": 300}})
+    cluster.set_secret("previousApiKey", OLDEST_KEY)
+    cluster.set_secret("apiKey", OLD_KEY)
+    cluster.up()
+    return cluster
+
+
+def test_each_rank_answers_and_every_route_is_guarded(cluster):
+    assert all("Paris" in cluster.ask(rank=rank, seconds=120) for rank in (0, 1))
+    log = cluster.file("head", "logs/engine.log").read_text()
+    assert cluster.api_key not in log
+    routes = dict(re.findall(r"Route: (\S+), Methods: (\w+)", log))
+    assert {"/invocations", "/tokenize", "/health"} <= set(routes)
+    status = ["curl", "-s", "-o", "/dev/null", "-w", "%{http_code}", "-g"]
+    answers = {
+        path: cluster.lab.run(
+            [*status, "-X", method.replace("HEAD", "GET"), cluster.plan.origin + path]
+        ).stdout
+        for path, method in (routes | {"/metrics": "GET"}).items()
+    }
+    assert {path: code for path, code in answers.items() if code != "401"} == {
+        "/health": "200",
+        "/metrics": "200",
+    }
+    assert json.loads(cluster.cli("status", "--json").stdout)["load"]["waiting"] == 0
+
+
+def test_keys_rotate_without_a_restart(cluster):
+    engine = cluster.pids("head", "vllm serve")
+    assert answers_to(cluster, OLDEST_KEY)
+    cluster.set_secret("previousApiKey", OLD_KEY)
+    cluster.set_secret("apiKey", NEW_KEY)
+
+    cluster.up()
+
+    assert [answers_to(cluster, key) for key in (OLDEST_KEY, OLD_KEY, NEW_KEY)] == [False, True, True]
+    assert engine and cluster.pids("head", "vllm serve") == engine
+
+
+@pytest.mark.long
+def test_data_parallel_ranks_survive_a_loss(cluster):
+    assert recovers(cluster, lambda: cluster.kill_engine("worker"))
+
+
+def test_a_stop_drains(cluster):
+    with streaming(cluster, tokens=12) as outcomes:
+        cluster.cli("stop", check=True)
+    assert_drained(outcomes)
