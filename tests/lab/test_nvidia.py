@@ -5,6 +5,7 @@ import pytest
 from lab.configs import hosts, stack_config
 from lab.deployment import output_of
 from tests.deployment import faults
+from tests.lab.stack_tools import assert_destroy_leaves_nothing, assert_serves_as_planned
 
 pytestmark = pytest.mark.lab
 
@@ -101,7 +102,7 @@ def test_b200_boards_serve_over_roce_with_gpus_from_cdi(deploy):
     assert "mlx5_8 only manages the board's NVSwitches" in output_of(cluster.step("checks"))
 
 
-def test_a_sparks_twin_is_used_only_once_the_peer_can_reach_it(deploy):
+def test_the_spark_stack_serves_and_uses_a_twin_only_once_the_peer_can_reach_it(deploy):
     cluster = deploy("spark")
     assert "[rdma]" not in output_of(cluster.step_passes("checks"))
     for fault, cause in {
@@ -113,9 +114,10 @@ def test_a_sparks_twin_is_used_only_once_the_peer_can_reach_it(deploy):
         assert f"worker: roceP2p1s0f1 (enP2p1s0f1np1) {cause}" in said and "100 Gbit/s" in said
 
     with faults(cluster, "worker roce-other-subnet"):
-        assert "shares no subnet or route" in cluster.up()
+        printed = cluster.up()
+        assert "shares no subnet or route" in printed
         assert adapters(cluster) == ["=rocep1s0f1"] * 2
-        cluster.unchanged()
+        assert_serves_as_planned(cluster, printed)
 
     assert "the link or address of roceP2p1s0f1 has changed" in cluster.up()
     assert len(cluster.starts("head")) == 1
@@ -123,3 +125,4 @@ def test_a_sparks_twin_is_used_only_once_the_peer_can_reach_it(deploy):
     assert [sorted(names[1:].split(",")) for names in adapters(cluster)] == [
         ["roceP2p1s0f1", "rocep1s0f1"]
     ] * 2
+    assert_destroy_leaves_nothing(cluster)

@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 
-from lab.configs import stack_config
 from lab.deployment import UP, eventually
 from tests.support import quick_config
 
@@ -102,19 +101,3 @@ def test_a_failed_change_of_hosts_goes_back_to_the_old_head(cluster):
         assert_converges_without_a_restart(cluster, before)
     cluster.destroy()
     assert cluster.containers("head") == cluster.containers("worker") == []
-
-
-def test_ascend_cards_pass_to_the_new_container_and_back_also_when_they_come_late(deploy):
-    hosts = [{"name": "head", "address": "192.0.2.11", "devices": "0-1"}]
-    config = stack_config("ascend", hosts=hosts, model={"path": "/data/small", "source": None})
-    cluster = deploy(config | {"serve": {"parallel": {"tensor": 2}, "env": {"LAB_START_SECONDS": 0.3}}})
-    cluster.up()
-
-    with cluster.configured(hosts=[hosts[0] | {"devices": "1-2"}], serve={"env": {"LAB_FAIL_START": "oom"}}):
-        printed = cluster.up_fails()
-    assert "out of memory" in printed.lower() and "Rolled back" in printed, printed
-    eventually(cluster.ask)
-
-    cluster.lab.fault("head", "late-devices", 6)
-    cluster.power_cycle("head")
-    eventually(cluster.ask)

@@ -1,8 +1,10 @@
-"""Hosts with another Docker than the machine's: 18.09 on openEuler, and 29 on Ubuntu."""
+"""Hosts with another Docker than the machine's: 18.09 on openEuler, and 29 on Ubuntu.
+
+test_stacks.py serves on both.
+"""
 
 import json
 import platform
-import re
 
 import pytest
 import yaml
@@ -18,12 +20,12 @@ CARDS = ["printenv", "NVIDIA_VISIBLE_DEVICES"]
 
 @pytest.fixture(scope="module")
 def euler(deploy_for_module):
-    return deploy_for_module("ascend", profiles=["openeuler"], images_on=["head"])
+    return deploy_for_module("ascend", profiles=["openeuler"], images_on=["head"], pulumi=False)
 
 
 @pytest.fixture(scope="module")
 def ubuntu(deploy_for_module):
-    return deploy_for_module("h800", profiles=["ubuntu"], images_on=["head"])
+    return deploy_for_module("h800", profiles=["ubuntu"], images_on=["head"], pulumi=False)
 
 
 def run(cluster, options, *command):
@@ -90,32 +92,3 @@ def test_room_is_measured_where_docker_29_keeps_images(ubuntu):
     with faults(ubuntu, "worker tmpfs /var/lib/containerd 64k"):
         assert "worker: /var/lib/containerd (containerd's data" in output_of(ubuntu.step_refuses("checks"))
         assert "in /var/lib/containerd (containerd's data" in output_of(ubuntu.step_refuses("images"))
-
-
-def serves_unchanged(cluster):
-    cluster.up()
-    assert cluster.every_rank_answers()
-    cluster.unchanged()
-    cluster.unchanged("--refresh")
-
-
-def leaves_nothing(cluster):
-    cluster.destroy()
-    assert [cluster.containers(host) for host in ("head", "worker")] == [[], []]
-
-
-def test_the_ascend_stack_runs_on_openeuler(euler):
-    serves_unchanged(euler)
-    assert euler.lab.run(["vllm-cluster", "shell", "--", *THREAD], input="").returncode == 0
-    euler.power_cycle("worker")
-    euler.serves_again(2)
-    leaves_nothing(euler)
-
-
-def test_the_h800_stack_runs_on_ubuntu(ubuntu):
-    serves_unchanged(ubuntu)
-    for host, program in (("head", "vllm serve"), ("worker", "ray start")):
-        limits = ubuntu.lab.on(host, ["cat", f"/proc/{ubuntu.pids(host, program)[0]}/limits"]).stdout
-        [(soft, hard)] = re.findall(r"open files +(\d+) +(\d+)", limits)
-        assert 1024 < int(soft) == int(hard)
-    leaves_nothing(ubuntu)
