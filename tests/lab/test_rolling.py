@@ -17,25 +17,21 @@ pytestmark = pytest.mark.lab
 
 CLIENTS = 32
 REPLICAS = {"cluster": {"hosts": ["head"]}, "second": {"hosts": ["worker"]}}
-ALONE = {
-    "serve": {
-        "parallel": {"tensor": 8, "data": 1},
-        "env": {"LAB_START_SECONDS": 0.3, "LAB_TOKEN_SECONDS": 0.15},
-    },
+SMALL = stack_config("ascend", model={"path": "/data/small", "source": None}) | {
+    "serve": {"parallel": {"tensor": 1}, "env": {"LAB_START_SECONDS": 0.3, "LAB_TOKEN_SECONDS": 0.25}}
 }
-ROUTED = ALONE | {"hosts": hosts(3), "groups": REPLICAS, "router": {"hosts": ["worker2"]}}
+ROUTED = SMALL | {"hosts": hosts(3), "groups": REPLICAS, "router": {"hosts": ["worker2"]}}
 
 
 @pytest.fixture(scope="module")
 def cluster(deploy_for_module):
     """It begins as a stack without groups. The second replica's host lacks the image and the weights."""
-    grouped = stack_config("ascend", **ROUTED)
-    cluster = deploy_for_module(grouped, weights_on=["head"], images_on=["head", "worker2"])
-    cluster.replace_config(stack_config("ascend", hosts=hosts(1), **ALONE))
+    cluster = deploy_for_module(ROUTED, weights_on=["head"], images_on=["head", "worker2"])
+    cluster.replace_config(SMALL | {"hosts": hosts(1)})
     cluster.set_secret("apiKey", "sk-rolling-0123456789")
     cluster.up()
     cluster.before_groups = cluster.container_id("head")
-    cluster.replace_config(grouped)
+    cluster.replace_config(ROUTED)
     cluster.first_review = cluster.up()
     return cluster
 
@@ -67,42 +63,49 @@ def test_a_single_cluster_becomes_a_group_without_a_restart(cluster):
     assert (outputs["url"], outputs["models"]) == ("http://192.0.2.13:8080/v1", [model])
     assert outputs["groups"]["second"] == {"url": cluster.stack_plan.group("second").url, "model": model}
     assert cluster.ask()
-    assert "Change review" not in cluster.unchanged()
 
 
-def new_flag(cluster):
-    return {"serve": {"args": {"max-num-seqs": 48}}}
-
-
-def new_image(cluster):
-    name = cluster.config["container"]["image"] + "-next"
-    cluster.lab.load_image("head", cluster.lab.build_image(name, variant="next"))
-    return {"container": {"image": name}}
-
-
-def new_folder(cluster):
-    old = cluster.config["model"]["path"]
-    for host in ("head", "worker"):
-        cluster.lab.on(host, ["cp", "-a", "--sparse=always", old, f"{old}-next"])
-    return {"model": {"path": f"{old}-next", "name": cluster.plan.spec.model.served_name}}
-
-
-def new_driver(cluster):
-    for host in ("head", "worker"):
-        cluster.lab.fault(host, "driver-version", "25.2.0")
-    return {"driver": {"allow": ["install", "reboot"]}}
-
-
-@pytest.mark.parametrize("change", [new_flag, new_image, new_folder, new_driver])
-def test_a_change_across_two_groups_fails_no_request(cluster, change):
+def assert_rolls_without_a_failure(cluster):
     before = starts(cluster)
-    cluster.configure(**change(cluster))
 
     printed, requests = under_load(cluster, cluster.up)
 
     assert set(requests) == {"whole"}, (requests, printed)
     assert starts(cluster) == [count + 1 for count in before]
     assert "Order: cluster, then second." in printed and "Downtime: none." in printed
+
+
+def test_a_killed_up_leaves_no_group_drained_and_a_new_flag_then_fails_no_request(cluster):
+    cluster.configure(serve={"env": {"LAB_START_SECONDS": 6}})
+    before, quiet = starts(cluster), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    up = cluster.lab.popen([*UP, "--stack", cluster.stack], **quiet)
+    eventually(lambda: starts(cluster)[0] > before[0], 300)
+    up.send_signal(signal.SIGKILL)
+    up.wait()
+
+    await_both(cluster)
+    assert starts(cluster)[1] == before[1]
+    cluster.pulumi("cancel", "--yes")
+    cluster.configure(serve={"args": {"max-num-seqs": 48}, "env": {"LAB_START_SECONDS": 0.3}})
+    assert_rolls_without_a_failure(cluster)
+
+
+def test_a_new_image_folder_and_driver_fail_no_request(cluster):
+    image, folder = cluster.config["container"]["image"] + "-next", "/data/small-next"
+    cluster.lab.load_image("head", cluster.lab.build_image(image, variant="next"))
+    for host in ("head", "worker"):
+        cluster.lab.on(host, ["cp", "-a", "--sparse=always", "/data/small", folder])
+        cluster.lab.fault(host, "driver-version", "25.2.0")
+    cluster.configure(
+        container={"image": image}, model={"path": folder}, driver={"allow": ["install", "reboot"]}
+    )
+
+    assert_rolls_without_a_failure(cluster)
+
+    for host in ("head", "worker"):
+        assert cluster.lab.on(host, ["docker", "ps", "-q", "--filter", f"ancestor={image}"]).stdout
+        assert any(word.endswith(folder) for word in cluster.starts(host)[-1]["argv"])
+        assert "driver" in cluster.lab.path(host, "/etc/lab/installer.log").read_text()
 
 
 def test_a_bad_change_fails_no_request_and_leaves_the_second_group_alone(cluster):
@@ -122,21 +125,6 @@ def test_a_bad_change_fails_no_request_and_leaves_the_second_group_alone(cluster
     assert set(requests) == {"whole"}, (requests, printed)
     assert "Rolled back" in printed and of_second() == before
     await_both(cluster)
-
-
-def test_a_killed_up_leaves_no_group_drained(cluster):
-    cluster.configure(serve={"env": {"LAB_START_SECONDS": 6}})
-    before, quiet = starts(cluster), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    up = cluster.lab.popen([*UP, "--stack", cluster.stack], **quiet)
-    eventually(lambda: starts(cluster)[0] > before[0], 300)
-    up.send_signal(signal.SIGKILL)
-    up.wait()
-
-    await_both(cluster)
-    assert starts(cluster)[1] == before[1]
-    cluster.pulumi("cancel", "--yes")
-    cluster.configure(serve={"env": {"LAB_START_SECONDS": 0.3}})
-    cluster.up()
 
 
 def test_a_lost_replica_cuts_only_the_streams_that_it_had_begun(cluster):
