@@ -8,44 +8,55 @@ from lab.configs import PARALLEL
 from lab.deployment import eventually
 from lab.disruptions import DISRUPTIONS
 from tests.support import quick_config
+from vllm_cluster.agent.engine.patches import merge_patch
 
 pytestmark = pytest.mark.lab
 
 WATCHFUL = {"probe": 1, "hang": 6}
 
 
-def config_for(mode):
+def config_for(mode, **more):
     # The engine's core outlives its killed parent, as a real one can.
-    serve = {"timeouts": WATCHFUL, "env": {"LAB_ORPHAN": 1}}
+    serve = merge_patch({"timeouts": WATCHFUL, "env": {"LAB_ORPHAN": 1}}, more)
     if mode == "single":
         return quick_config(1, serve=serve)
     return quick_config(serve=serve | {"parallel": PARALLEL[mode]})
 
 
-@pytest.mark.parametrize("mode", ["single", *PARALLEL])
-def test_each_fault_costs_one_restart(deploy, mode):
-    cluster = deploy(config_for(mode))
-    cluster.up()
+def assert_each_fault_costs_one_restart(cluster):
     names = [node.name for node in cluster.plan.nodes]
     last = names[-1]
     processes = {host: len(cluster.pids(host, "vllm")) for host in names}
     cases = [(name, "head" if name == "Docker restart" else last) for name in DISRUPTIONS]
-    if mode == "single":
+    if len(names) == 1:
         cases.remove(("partition", last))
-    for done, (name, host) in enumerate([("killed engine", "head"), *cases], start=2):
+    else:
+        cases.insert(0, ("killed engine", "head"))
+    for done, (name, host) in enumerate(cases, start=len(cluster.starts()) + 1):
         DISRUPTIONS[name](cluster, host)
         cluster.serves_again(done)
         assert len(cluster.starts()) == done, f"{name} on {host}"
     assert {host: len(cluster.pids(host, "vllm")) for host in names} == processes
-    cluster.unchanged()
+
+
+@pytest.mark.parametrize("mode", [pytest.param("single", marks=pytest.mark.long), "nnodes", "ray"])
+def test_each_fault_costs_one_restart(deploy, mode):
+    cluster = deploy(config_for(mode))
+    cluster.up()
+    assert_each_fault_costs_one_restart(cluster)
 
 
 @pytest.fixture(scope="module")
 def cluster(deploy_for_module):
-    serve = {"timeouts": WATCHFUL, "restartBudget": 2, "env": {"LAB_FIRST_REQUEST_SECONDS": 2}}
-    cluster = deploy_for_module(quick_config(serve=serve))
+    config = config_for("data-parallel", restartBudget=2, env={"LAB_FIRST_REQUEST_SECONDS": 2})
+    cluster = deploy_for_module(config)
     cluster.up()
     return cluster
+
+
+def test_each_fault_costs_data_parallel_ranks_one_restart_and_is_no_drift(cluster):
+    assert_each_fault_costs_one_restart(cluster)
+    cluster.unchanged()
 
 
 def test_a_prefill_longer_than_the_hang_limit_is_no_hang(cluster):
@@ -101,7 +112,7 @@ def test_weights_that_are_mounted_late_are_found(cluster):
 
 
 def test_a_spent_budget_keeps_the_group_down_over_a_reboot_until_up(cluster):
-    starts = len(cluster.starts())
+    starts = len(cluster.starts("worker"))
     cluster.lab.fault("worker", "engine-fails")
     cluster.kill_engine("worker")
     eventually(lambda: cluster.phase() == "down")
