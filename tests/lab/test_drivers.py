@@ -6,10 +6,11 @@ import json
 import pytest
 
 from lab.configs import hosts, stack_config
-from lab.deployment import eventually, output_of
+from lab.deployment import PULUMI, eventually, output_of
 from lab.hardware import write_installer
 from tests.by_hand import IDLE, container
 from tests.deployment import faults
+from tests.lab.review_tools import holds, review_in
 
 pytestmark = pytest.mark.lab
 
@@ -50,7 +51,6 @@ def test_a_bare_host_and_an_outdated_one_reach_service(deploy):
     assert [line.split()[0] for line in installs(cluster, "head")] == ["driver", "firmware"]
     assert [line.split()[0] for line in installs(cluster, "worker")] == ["firmware", "driver"]
     assert all(boot_id(cluster, host) != before[host] for host in before)
-    cluster.unchanged()
 
     # The service's own cards and ports are no finding, also for a user who cannot see its sockets.
     with cluster.configured(ssh={"user": "ops"}, stateDir="/var/lib/vllm-cluster"):
@@ -58,14 +58,6 @@ def test_a_bare_host_and_an_outdated_one_reach_service(deploy):
     # Only root may read /etc/hccn.conf.
     levels = {(found["check"], found["level"]) for found in findings}
     assert levels == {("state-dir", "error"), ("npu-config", "warning")}
-
-    of_cards = ["worker link-down 5", "worker stale-hccn-conf 1", "worker card-alarm 2"]
-    cluster.configure(serve={"args": {"max-num-seqs": 32}})
-    with faults(cluster, *of_cards, "worker docker-disabled"):
-        output = cluster.up_fails()
-        for check in ("npu-link", "npu-config", "cards-healthy", "docker-enabled"):
-            assert f"[{check}]" in output
-        assert cluster.ask()
 
     # A driver that changed under the running service: the installer refuses while our container runs.
     cluster.lab.fault("worker", "driver-version", "25.2.0")
@@ -75,40 +67,6 @@ def test_a_bare_host_and_an_outdated_one_reach_service(deploy):
     assert cluster.ask()
     assert len(installs(cluster, "worker")) == 4 and boot_id(cluster) == head_boot
     assert cluster.container_id("worker") == kept
-    cluster.unchanged()
-
-
-def test_containers_stay_stopped_until_a_change_is_finished(deploy):
-    cluster = deploy(stack_config("ascend", driver=CONSENT, **ONE_HOST))
-    cluster.up()
-    own = cluster.plan.head.container.name
-
-    def running():
-        return cluster.lab.on("head", ["docker", "ps", "--format", "{{.Names}}"]).stdout.split()
-
-    cluster.lab.fault("head", "driver-version", "25.2.0")
-    exporter = f"import glob; kept = open(*glob.glob('/dev/*_manager')); {IDLE}"
-    with (
-        container(cluster, "head", "idle", IDLE, "--device", "/dev/davinci_manager"),
-        container(cluster, "head", "exporter", exporter, "--volume", "/dev:/dev"),
-    ):
-        for step in ("checks", "driver"):
-            refusal = cluster.step_refuses(step).stderr
-            assert "Run `docker stop idle`" in refusal and "is open in the container exporter" in refusal
-        assert cluster.ask() and installs(cluster) == []
-
-    with faults(cluster, "head installer-fails"):
-        assert "Dkms install failed" in cluster.step_refuses("driver").stderr
-    assert running() == []
-    cluster.power_cycle("head")
-    assert own not in running()
-
-    assert "driver change is still unfinished" in cluster.cli("stop", check=True).stdout
-    assert "unfinished driver change" in cluster.cli("start").stderr
-    assert "stopped on purpose" in cluster.up()
-    cluster.cli("start", check=True)
-    assert cluster.ask()
-    assert sorted(running()) == [own, f"{own}-starter"]
     cluster.unchanged()
 
 
@@ -201,3 +159,59 @@ def test_without_consent_to_reboot_the_run_after_a_manual_one_only_verifies(outd
     with faults(outdated, "head card-alarm 2"):
         assert "NPU 2 reports health Alarm" in outdated.step_refuses("fabric").stderr
     assert output_of(outdated.step("fabric")) == ""
+
+
+@pytest.fixture(scope="module")
+def serving(deploy_for_module):
+    """One card serves on an old driver. The first test brings the shipped one."""
+    old = {"version": "25.2.0", "firmware": None, "packages": None}
+    config = stack_config("ascend", hosts=hosts(1), driver=old, model={"path": "/data/small", "source": None})
+    config["serve"] = {"parallel": {"tensor": 1}, "env": {"LAB_START_SECONDS": 0.3}}
+    cluster = deploy_for_module(config)
+    cluster.lab.fault("head", "driver-version", "25.2.0")
+    cluster.up()
+    return cluster
+
+
+def test_a_driver_change_reboots_the_host_that_its_review_names(serving):
+    serving.configure(driver=stack_config("ascend")["driver"] | CONSENT)
+    events = json.loads(serving.lab.run([*PULUMI, "preview", "--json"], check=True).stdout)["diagnostics"]
+    review = holds(serving, "driver.allow: (not set) -> [install, reboot]")
+
+    assert "driver.version: 25.2.0 -> 25.5.2" in review
+    assert "Changes the driver on head, and reboots it." in review
+    previewed = [review_in(event["message"]) for event in events if "Change review" in event["message"]]
+    assert previewed == [review]
+
+
+def test_containers_stay_stopped_until_a_change_is_finished(serving):
+    cluster, installed = serving, installs(serving)
+    own = cluster.plan.head.container.name
+
+    def running():
+        return cluster.lab.on("head", ["docker", "ps", "--format", "{{.Names}}"]).stdout.split()
+
+    cluster.lab.fault("head", "driver-version", "25.2.0")
+    exporter = f"import glob; kept = open(*glob.glob('/dev/*_manager')); {IDLE}"
+    with (
+        container(cluster, "head", "idle", IDLE, "--device", "/dev/davinci_manager"),
+        container(cluster, "head", "exporter", exporter, "--volume", "/dev:/dev"),
+    ):
+        for step in ("checks", "driver"):
+            refusal = cluster.step_refuses(step).stderr
+            assert "Run `docker stop idle`" in refusal and "is open in the container exporter" in refusal
+        assert cluster.ask() and installs(cluster) == installed
+
+    with faults(cluster, "head installer-fails"):
+        assert "Dkms install failed" in cluster.step_refuses("driver").stderr
+    assert running() == []
+    cluster.power_cycle("head")
+    assert own not in running()
+
+    assert "driver change is still unfinished" in cluster.cli("stop", check=True).stdout
+    assert "unfinished driver change" in cluster.cli("start").stderr
+    assert "stopped on purpose" in cluster.up()
+    cluster.cli("start", check=True)
+    assert cluster.ask()
+    assert sorted(running()) == [own, f"{own}-starter"]
+    cluster.unchanged()

@@ -1,38 +1,19 @@
 """The review's prediction, held against what `up` then did."""
 
-import json
 import re
 
 import pytest
 import yaml
 
-from lab.configs import emulated_config, hosts, stack_config
-from lab.deployment import PULUMI, UP, eventually, output_of
+from lab.configs import emulated_config, hosts
+from lab.deployment import UP, eventually, output_of
+from tests.lab.review_tools import FIRST, SECOND, holds, review_in
 from tests.support import ROOT
 
 pytestmark = pytest.mark.lab
 
-FIRST, SECOND = "sk-first-0123456789", "sk-second-0123456789"
 ROTATED = "apiKey: (secret) -> (another secret)"
 BAD = {"env": {"LAB_FAIL_START": "crash"}}
-
-
-def review_in(printed):
-    found = re.search(r"^( *)Change review\n(\1  \S.*\n)+", printed, re.MULTILINE)
-    return [line.strip() for line in found[0].splitlines()[1:]] if found else []
-
-
-def observed(cluster):
-    """By host: its boot, its engine's starts, and its containers."""
-    script = "cat /proc/sys/kernel/random/boot_id; docker ps -aq --filter label=vllm-cluster.container"
-    said = {host: cluster.lab.on(host, script).stdout.split() for host in cluster.lab.hosts}
-    return {host: (words[0], len(cluster.starts(host)), set(words[1:])) for host, words in said.items()}
-
-
-def predicted(review, *patterns):
-    text = "\n".join(review)
-    found = next(filter(None, (re.search(pattern, text, re.MULTILINE) for pattern in patterns)), None)
-    return set(re.split(", | and ", found[1])) if found else set()
 
 
 def workflow_step(cluster, job, id):
@@ -40,23 +21,6 @@ def workflow_step(cluster, job, id):
     script = next(step["run"] for step in steps if step.get("id") == id)
     env = {"STACK": cluster.stack, "PULUMI_EXPERIMENTAL": "true"}
     return output_of(cluster.lab.run(["bash", "-eo", "pipefail", "-c", script], env=env, check=True))
-
-
-def holds(cluster, *lines, up=None):
-    """Runs `up`, whose review must begin with these lines and name the hosts on which things then happen."""
-    before = observed(cluster)
-    printed = (up or cluster.up)()
-    review, after = review_in(printed), observed(cluster)
-    rebooted, started = ({host for host in after if after[host][n] != before[host][n]} for n in range(2))
-    remade = {host for host in after if after[host][2] - before[host][2]}
-
-    assert review[: len(lines)] == list(lines), printed
-    assert predicted(review, r"^Changes the driver on (.*), and reboots") == rebooted, printed
-    assert predicted(review, r"^(?:Res|S)tarts the engines? on ([^.]*)\.") == started, printed
-    assert predicted(review, r"new containers? on ([^.]*)\.") == remade, printed
-    assert ("Downtime: none." in review) <= (not started)
-    assert FIRST not in printed and SECOND not in printed
-    return review
 
 
 def rolls_back(cluster, *options, **sections):
@@ -135,24 +99,3 @@ def test_each_kind_of_change_does_what_its_review_says(deploy):
         cluster, "hosts: [head, worker] -> [head]"
     )
     assert cluster.ask() and cluster.outputs()["nodes"] == {"head": "head"}
-
-
-def test_a_driver_change_reboots_the_host_that_its_review_names(deploy):
-    sections = {"hosts": hosts(1), "model": {"path": "/data/small", "source": None}}
-    config = stack_config(
-        "ascend", driver={"version": "25.2.0", "firmware": None, "packages": None}, **sections
-    )
-    config["serve"] = {"parallel": {"tensor": 1}, "env": {"LAB_START_SECONDS": 0.3}}
-    cluster = deploy(config)
-    cluster.lab.fault("head", "driver-version", "25.2.0")
-    cluster.up()
-
-    cluster.configure(driver=stack_config("ascend")["driver"] | {"allow": ["install", "reboot"]})
-    events = json.loads(cluster.lab.run([*PULUMI, "preview", "--json"], check=True).stdout)["diagnostics"]
-    review = holds(cluster, "driver.allow: (not set) -> [install, reboot]")
-
-    assert "driver.version: 25.2.0 -> 25.5.2" in review
-    assert "Changes the driver on head, and reboots it." in review
-    assert [review_in(event["message"]) for event in events if "Change review" in event["message"]] == [
-        review
-    ]
