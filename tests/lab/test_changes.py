@@ -11,7 +11,9 @@ from tests.support import quick_config
 
 pytestmark = pytest.mark.lab
 
-CONFIG = quick_config(container={"mounts": ["/models:/models:ro"]})
+CONFIG = quick_config(
+    container={"mounts": ["/models:/models:ro"]}, serve={"env": {"LAB_TOKEN_SECONDS": 0.05}}
+)
 
 
 @pytest.fixture(scope="module")
@@ -45,10 +47,46 @@ def test_a_changed_flag_shows_old_and_new_and_keeps_the_containers(cluster):
     assert "docker:index" not in preview
     assert "128" in cluster.starts("worker")[-1]["argv"]
     assert [cluster.container_id(host) for host in ("head", "worker")] == containers
+
+
+def test_a_revision_that_fails_is_diagnosed_and_rolled_back(cluster):
+    good, starts = cluster.plan.revision, len(cluster.starts())
+
+    printed = fails_with(cluster, serve={"env": {"LAB_FAIL_START": "oom"}})
+
+    assert "out of memory" in printed.lower()
+    assert cluster.outputs()["url"] == cluster.plan.url
+    assert f"Rolled back: the last good revision, {good}" in printed
+    cluster.serves_again(starts + 2)
+
+
+def test_going_back_with_new_timeouts_and_waivers_restarts_nothing(cluster):
+    starts = len(cluster.starts())
+    cluster.configure(serve={"timeouts": {"drain": 40}, "restartBudget": 7}, checks={"waive": ["mtu"]})
+
+    cluster.up()
+
+    assert json.loads(cluster.file("head", "staged.json").read_text())["timeouts"]["drain"] == 40
+    assert len(cluster.starts()) == starts
     assert re.search(r"Resources:\s+\d+ unchanged", cluster.up())
 
 
-def test_text_reaches_the_engine_byte_for_byte(cluster):
+def test_a_stalled_start_fails_with_the_stacks_saved(cluster):
+    starts = len(cluster.starts())
+
+    printed = fails_with(cluster, serve={"env": {"LAB_FAIL_START": "stall"}, "timeouts": {"stall": 6}})
+
+    assert "no progress for 6 s" in printed
+    assert "[stalled-shard-load]" in printed
+    assert "most recent call first" in cluster.file("worker", "logs/engine.log").read_text()
+    cluster.serves_again(starts + 2)
+
+
+def test_any_text_a_patch_and_another_model_under_the_same_mount_keep_the_containers(cluster):
+    container, starts = cluster.container_id("head"), len(cluster.starts())
+    original = cluster.lab.path("head", "/models/small/config.json").read_text()
+    cluster.lab.on("head", ["cp", "-r", "/models/small", "/models/other"])
+    cluster.configure(model={"path": "/models/other", "patches": {"config.json": {"torch_dtype": "float32"}}})
     text = 'it\'s "a b" $(touch /tmp/ran) `id` \\ ; \n第二行 %s'
     cluster.configure(
         model={"name": "模型 one"},
@@ -63,51 +101,6 @@ def test_text_reaches_the_engine_byte_for_byte(cluster):
         assert argv[argv.index("--chat-template") + 1] == start["env"]["NOTE"] == text
         assert json.loads(argv[argv.index("--additional-config") + 1]) == {"text": text}
         assert not cluster.lab.path(host, "/tmp/ran").exists()
-
-
-def test_a_revision_that_fails_is_diagnosed_and_rolled_back(cluster):
-    good, starts = cluster.plan.revision, len(cluster.starts())
-
-    printed = fails_with(cluster, serve={"env": {"LAB_FAIL_START": "oom"}})
-
-    assert "out of memory" in printed.lower()
-    assert cluster.outputs()["url"] == cluster.plan.url
-    assert f"Rolled back: the last good revision, {good}" in printed
-    cluster.serves_again(starts + 2)
-    cluster.up()
-    assert len(cluster.starts()) == starts + 2
-    cluster.unchanged()
-
-
-def test_a_stalled_start_fails_with_the_stacks_saved(cluster):
-    starts = len(cluster.starts())
-
-    printed = fails_with(cluster, serve={"env": {"LAB_FAIL_START": "stall"}, "timeouts": {"stall": 6}})
-
-    assert "no progress for 6 s" in printed
-    assert "[stalled-shard-load]" in printed
-    assert "most recent call first" in cluster.file("worker", "logs/engine.log").read_text()
-    cluster.serves_again(starts + 2)
-
-
-def test_timeouts_and_waivers_change_without_a_restart(cluster):
-    starts = len(cluster.starts())
-    cluster.configure(serve={"timeouts": {"drain": 40}, "restartBudget": 7}, checks={"waive": ["mtu"]})
-
-    cluster.up()
-
-    assert json.loads(cluster.file("head", "staged.json").read_text())["timeouts"]["drain"] == 40
-    assert len(cluster.starts()) == starts
-
-
-def test_a_patch_and_another_model_under_the_same_mount_keep_the_containers(cluster):
-    container, starts = cluster.container_id("head"), len(cluster.starts())
-    original = cluster.lab.path("head", "/models/small/config.json").read_text()
-    cluster.lab.on("head", ["cp", "-r", "/models/small", "/models/other"])
-    cluster.configure(model={"path": "/models/other", "patches": {"config.json": {"torch_dtype": "float32"}}})
-
-    cluster.up()
-
     view = f"revisions/{cluster.plan.revision}/model/config.json"
     assert json.loads(cluster.file("worker", view).read_text()) == json.loads(original) | {
         "torch_dtype": "float32"
@@ -122,8 +115,6 @@ def test_a_patch_and_another_model_under_the_same_mount_keep_the_containers(clus
 
 
 def test_a_planned_stop_waits_for_running_requests(cluster):
-    cluster.configure(serve={"env": {"LAB_TOKEN_SECONDS": 0.05}})
-    cluster.up()
     starts = len(cluster.starts())
     request = cluster.lab.popen(cluster.curl_argv("prefill 10", seconds=60), stdout=subprocess.PIPE)
     metrics = ["curl", "-s", f"{cluster.plan.origin}/metrics"]
