@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import tarfile
 
@@ -122,6 +123,23 @@ def test_check_advises_groups_for_these_ranks(cluster):
     [found] = as_json(cluster, "check")["findings"]
 
     assert (found["check"], found["level"]) == ("tied-ranks", "warning")
+
+
+def test_an_interrupted_benchmark_stops_loading_the_service(cluster):
+    # A test run in the background inherits an ignored SIGINT.
+    argv = ["env", "--default-signal=INT", "vllm-cluster", "bench", "--output-tokens", "1000"]
+    argv += ["--stack", cluster.stack]
+    bench = cluster.lab.popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    pattern = "bin/vllm bench serve"
+    eventually(lambda: cluster.pids("head", pattern))
+    # Frozen, it cannot end by finishing.
+    cluster.lab.on("head", ["kill", "-STOP", *cluster.pids("head", pattern)])
+
+    bench.send_signal(signal.SIGINT)
+
+    bench.wait(60)
+    eventually(lambda: not cluster.pids("head", "bench serve"))
+    assert cluster.ask()
 
 
 def test_shell_has_the_engines_environment_also_when_all_is_down(cluster):

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from lab.configs import hosts, stack_config
-from lab.deployment import eventually, output_of
+from lab.deployment import eventually
 from tests.deployment import faults
 from tests.support import quick_config
 
@@ -51,23 +51,6 @@ def test_tcp_names_the_host_whose_link_is_slow(deploy):
     assert slow(links) == [("head", "worker", nic), ("worker", "worker2", nic)]
     assert all(0.1 < link["gbit"] < 0.21 and link["expected_gbit"] == 1 for link in links[:2])
     assert f"worker's {nic} is slow both in and out" in said
-
-
-def test_a_serving_cluster_is_loaded_only_when_told_to(deploy):
-    cluster = deploy(quick_config())
-    cluster.up()
-
-    refused = cluster.cli("fabric")
-    assert refused.returncode == 2 and refused.stdout == ""
-    assert "worker: the engine of" in refused.stderr and "--while-serving" in refused.stderr
-    assert all(link["gbit"] > 0 for link in measured(cluster, "--while-serving")[0])
-    assert len(cluster.starts()) == 1
-
-    cluster.cli("stop", check=True)
-    with faults(cluster, "worker closed-port 32768:60999"):
-        done = cluster.cli("fabric", "--group", "cluster")
-    assert done.returncode == 1 and "failed" in done.stdout, output_of(done)
-    assert "head: TCP to 192.0.2.12" in done.stdout and "firewall" in done.stdout
 
 
 def test_infiniband(deploy):

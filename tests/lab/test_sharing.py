@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lab.deployment import eventually
+from lab.deployment import eventually, output_of
 from tests.by_hand import IDLE, container
 from tests.deployment import faults
 from tests.support import quick_config
@@ -92,9 +92,29 @@ def test_an_idle_container_keeps_its_cards_until_it_is_taken_over(deploy):
         eventually(lambda: "910B3" in npu_smi("later"))
 
 
-def test_a_manual_container_is_named_then_taken_over_and_put_back_on_failure(deploy):
-    config = quick_config(1)
-    cluster = deploy(config)
+@pytest.fixture(scope="module")
+def cluster(deploy_for_module):
+    """The first of its tests makes it serve, and the last destroys it."""
+    return deploy_for_module(quick_config(1))
+
+
+def docker(cluster, *arguments):
+    return cluster.lab.on("head", ["docker", *arguments]).stdout
+
+
+def manual(cluster, name, *options):
+    image = cluster.config["container"]["image"]
+    idle = ["--network", "none", *options, "--entrypoint", "sleep", image, "600"]
+    docker(cluster, "create", "--name", name, *idle)
+
+
+def state(cluster, name):
+    [found] = json.loads(docker(cluster, "inspect", name))
+    return found["State"]["Running"], found["HostConfig"]["RestartPolicy"]["Name"]
+
+
+def test_a_manual_container_is_named_then_taken_over_and_put_back_on_failure(cluster):
+    config = cluster.config
     run = ["docker", "run", "-d", "--name", "by-hand", "--restart", "always", "--network", "host"]
     serve = ["vllm", "serve", "/models/small", "--served-model-name", "small"]
     cluster.lab.on(
@@ -102,22 +122,68 @@ def test_a_manual_container_is_named_then_taken_over_and_put_back_on_failure(dep
     )
     eventually(cluster.ask)
 
-    def manual():
-        [found] = json.loads(cluster.lab.on("head", ["docker", "inspect", "by-hand"]).stdout)
-        return found["State"]["Running"], found["HostConfig"]["RestartPolicy"]["Name"]
-
-    assert "by-hand" in cluster.up_fails()
+    assert "by-hand" in cluster.step_refuses("checks").stderr
     assert cluster.ask()
 
     consent = merge_patch(config, {"container": {"takeOver": ["by-hand"]}})
     cluster.replace_config(merge_patch(consent, {"serve": {"env": {"LAB_FAIL_START": "crash"}}}))
     assert "put back the container by-hand" in cluster.up_fails()
-    assert manual() == (True, "always")
+    assert state(cluster, "by-hand") == (True, "always")
     eventually(cluster.ask)
 
     cluster.replace_config(consent)
     cluster.up()
-    assert manual() == (False, "no")
+    assert state(cluster, "by-hand") == (False, "no")
     assert cluster.ask()
+
+
+def test_a_container_that_a_stop_would_delete_is_refused(cluster):
+    manual(cluster, "fleeting", "--rm")
+    docker(cluster, "start", "fleeting")
+    cluster.configure(container={"takeOver": ["fleeting"]})
+    assert "[take-over]" in cluster.step("checks").stderr
+    assert "stopping it would delete it" in cluster.step("endpoint").stderr
+    assert state(cluster, "fleeting") == (True, "no") and cluster.ask()
+    docker(cluster, "rm", "--force", "fleeting")
+
+
+def test_a_stopped_container_loses_its_policy_and_gets_it_back_after_a_rollback(cluster):
+    starts = len(cluster.starts())
+    manual(cluster, "dormant", "--restart", "always")
+    env = {"serve": {"env": {"LAB_FAIL_START": "crash"}}}
+    cluster.replace_config(quick_config(1, container={"takeOver": ["dormant"]}, **env))
+    text = cluster.up_fails()
+    assert "Rolled back" in text and "put back the container dormant" in text
+    assert state(cluster, "dormant") == (False, "always")
+    cluster.serves_again(starts + 2)
+
+
+def test_a_container_that_is_gone_does_not_keep_the_others_from_coming_back(cluster):
+    manual(cluster, "gone", "--restart", "always")
+    manual(cluster, "kept", "--restart", "always")
+
+    def call(code):
+        agent, folder = f"{cluster.plan.head.folder}/agent.pyz", cluster.plan.head.folder
+        imports = "from vllm_cluster.agent.service.takeover import Folder, pending, put_back, stop"
+        script = f"{imports}; folder = Folder({folder!r}); print({code})"
+        return cluster.lab.on(
+            "head", ["env", "-C", "/", f"PYTHONPATH={agent}", "python3", "-c", script]
+        ).stdout
+
+    call("stop(folder, ['gone']), stop(folder, ['kept'])")
+    assert state(cluster, "kept") == (False, "no")
+    docker(cluster, "rm", "gone")
+    assert "gone no longer exists" in call("put_back(folder)")
+    assert state(cluster, "kept") == (False, "always")
+    assert call("pending(folder)").strip() == "{}"
+
+
+def test_weights_that_change_under_the_service_are_warned_of(cluster):
+    assert output_of(cluster.step("weights")) == ""
+    cluster.lab.on("head", "echo >> /models/small/config.json")
+    assert "`vllm-cluster restart` loads the new" in cluster.step("weights").stdout
+
+
+def test_destroy_leaves_the_containers_of_others(cluster):
     cluster.destroy()
-    assert cluster.containers("head") == ["by-hand"]
+    assert sorted(cluster.containers("head")) == ["by-hand", "dormant", "kept"]
