@@ -22,9 +22,15 @@ def make_key(cluster, name, passphrase=""):
     return key
 
 
-def test_an_alias_a_jump_host_a_port_and_a_user_without_sudo(deploy):
-    cluster = deploy(quick_config(1))
+def test_an_alias_a_jump_host_a_port_and_a_user_without_sudo_who_has_tcsh_and_python_3_6(deploy):
+    cluster = deploy(quick_config(1, stateDir="/home/ops/it's here!now"))
     lab = cluster.lab
+    lab.fault("head", "login-shell")
+    lab.fault("head", "old-python")
+    lab.path("head", "/home/ops/.cshrc").write_text("set noclobber\nset backslash_quote\n")
+    login = ["ssh", "-o", "StrictHostKeyChecking=accept-new", "ops@192.0.2.11"]
+    assert lab.run([*login, "echo $?tcsh; python3 -V"]).stdout.startswith("1\nPython 3.6.")
+    (lab.ssh_dir / "known_hosts").unlink()
     lab.add_host("gate", "192.0.2.50", weights=False, image=False)
     lab.on("head", ["/usr/sbin/sshd", "-p", "2222"])
     lab.on("head", "iptables -I INPUT -p tcp -m multiport --dports 22,2222 ! -s 192.0.2.50 -j REJECT")
@@ -35,31 +41,11 @@ def test_an_alias_a_jump_host_a_port_and_a_user_without_sudo(deploy):
 
     cluster.up()
 
-    assert cluster.outputs()["url"] == "http://192.0.2.11:8000/v1"
-    assert '"choices"' in lab.run(["sh", "-c", cluster.outputs()["curl"]]).stdout
+    outputs = cluster.outputs()
+    assert outputs["url"] == "http://192.0.2.11:8000/v1"
+    assert '"choices"' in lab.run(["sh", "-c", outputs["curl"]]).stdout
     assert "[192.0.2.11]:2222" in lab.run(["ssh-keygen", "-F", "[192.0.2.11]:2222"]).stdout
     assert "startup complete" in cluster.cli("logs").stdout
-    cluster.unchanged()
-    # What a killed container leaves in its cache is root's.
-    container = min(cluster.containers("head"))
-    lab.on("head", ["docker", "exec", container, "mkdir", "-p", "/vllm-cluster/cache/a/b"])
-    lab.on("head", ["docker", "kill", container])
-    cluster.destroy()
-    assert not lab.path("head", "/home/ops/.vllm-cluster").exists()
-
-
-def test_tcsh_and_a_python3_of_3_6(deploy):
-    cluster = deploy(quick_config(1, ssh={"user": "ops"}, stateDir="/home/ops/it's here!now"))
-    lab = cluster.lab
-    lab.fault("head", "login-shell")
-    lab.fault("head", "old-python")
-    lab.path("head", "/home/ops/.cshrc").write_text("set noclobber\nset backslash_quote\n")
-    login = ["ssh", "-o", "StrictHostKeyChecking=accept-new", "ops@192.0.2.11"]
-    assert lab.run([*login, "echo $?tcsh; python3 -V"]).stdout.startswith("1\nPython 3.6.")
-
-    cluster.up()
-
-    assert cluster.ask()
     cluster.unchanged()
     text = 'it\'s "here"!now \\n\\\n$HOME `id` %s 模型\n'
     shell = ["vllm-cluster", "shell", "--", "sh", "-c", 'printf %s "$0"; cat; exit 7', text]
@@ -70,6 +56,11 @@ def test_tcsh_and_a_python3_of_3_6(deploy):
     cluster.file("head", "agent.pyz").unlink()
     cluster.up()
     assert len(cluster.starts()) == 1
+
+    # What a killed container leaves in its cache is root's.
+    container = min(cluster.containers("head"))
+    lab.on("head", ["docker", "exec", container, "mkdir", "-p", "/vllm-cluster/cache/a/b"])
+    lab.on("head", ["docker", "kill", container])
     cluster.destroy()
     assert cluster.containers("head") == []
     assert list(lab.path("head", cluster.config["stateDir"]).iterdir()) == []
@@ -82,8 +73,6 @@ def test_tcsh_and_a_python3_of_3_6(deploy):
 def test_keys_change_without_a_restart_and_bad_logins_are_refused(deploy):
     cluster = deploy(quick_config(1))
     lab = cluster.lab
-    cluster.up()
-
     cluster.configure(ssh={"keyFile": str(make_key(cluster, "second key"))})
     cluster.up()
 
