@@ -13,7 +13,7 @@ from tests.streams import streaming
 pytestmark = pytest.mark.lab
 
 KEY = "sk-0123456789abcdef"
-CONFIG = replicas_config(router={"hosts": ["head", "worker"]})
+CONFIG = replicas_config(router={"hosts": ["head", "worker"]}, serve={"env": {"LAB_TOKEN_SECONDS": 0.05}})
 
 
 @pytest.fixture(scope="module")

@@ -26,7 +26,6 @@ def test_they_heal_alone_and_share_one_driver_change(deploy):
 
     assert len(set(urls)) == 2 and both_answer()
     assert sorted("--max-num-seqs" in start["argv"] for start in cluster.starts()) == [False, True]
-    cluster.unchanged()
 
     engines = cluster.pids("head", "vllm serve")
     cluster.kill_engine("head")

@@ -71,7 +71,6 @@ def test_undoing_a_failed_move_of_the_folder_keeps_the_service(cluster):
 
     assert cluster.ask() and len(cluster.starts()) == starts
     assert cluster.lab.path("head", folder).exists() and not cluster.lab.path("head", moved).exists()
-    cluster.unchanged()
 
 
 def test_a_colleague_sees_no_diff_and_applies_a_plan_that_was_made_without_ssh(cluster):

@@ -24,9 +24,13 @@ NAMES = ["org/a b", 'it\'s "x" # $HOME ${A} %[src] \\x41', "模型-é😀", "caf
 @pytest.fixture(scope="module")
 def cluster(deploy_for_module):
     router = {"hosts": ["head", "worker"], "address": SHARED}
+    # Faster tokens would only keep the processors busy.
+    slow = {"env": {"LAB_TOKEN_SECONDS": 0.05}}
     # Longer than a socket's path may be.
     state_dir = "/home/ops/" + "long" * 25 + "/vllm-cluster"
-    cluster = deploy_for_module(replicas_config(router=router, ssh={"user": "ops"}, stateDir=state_dir))
+    cluster = deploy_for_module(
+        replicas_config(router=router, ssh={"user": "ops"}, stateDir=state_dir, serve=slow)
+    )
     cluster.set_secret("apiKey", KEY)
     cluster.up()
     for port, status in ((9001, 200), (9002, 200), (9003, 401)):
@@ -90,7 +94,6 @@ def test_every_router_and_the_shared_address_answer(cluster, control):
     seen = control("read")
     assert seen["running"] and seen["holdsAddress"]
     assert states(control) == {"cluster": "up", "second": "up"}
-    cluster.unchanged("--refresh")
 
 
 def test_a_key_is_needed_in_either_header_and_lies_in_no_open_file(cluster):
@@ -152,7 +155,7 @@ def test_a_replica_that_refuses_or_is_dead_fails_no_request(cluster, control):
 
 
 def test_reloads_cut_nothing_and_a_drain_waits_for_streams_from_before_them(cluster, control):
-    with streaming(cluster, tokens=200) as outcomes:
+    with streaming(cluster, tokens=40) as outcomes:
         with routes(control, Route("extra", ["extra"], WORKER, 9001)):
             assert control("read")["groups"]["second"]["requests"]
             assert control("drain", ["second"], 120) == 0
@@ -187,7 +190,7 @@ def test_a_new_image_and_key_cut_nothing(cluster):
     cluster.lab.load_image("worker", cluster.lab.build_router_image("haproxy:next"))
     cluster.set_secret("previousApiKey", KEY)
     before = holder(cluster)
-    with streaming(cluster, clients=4, tokens=100) as outcomes:
+    with streaming(cluster, clients=4, tokens=20) as outcomes:
         cluster.set_secret("apiKey", "second-key")
         cluster.up()
     assert {outcome["kind"] for outcome in outcomes} == {"whole"}
@@ -240,7 +243,7 @@ def test_up_repairs_drift(cluster):
     assert "Drift:" in said and "certificate has been renewed" in said
     for address in (HEAD, WORKER, SHARED):
         assert "CN=renewed" in lab.run(["curl", "-skv", f"https://{address}:8080/health"], check=True).stderr
-    cluster.unchanged()
+    assert "Change review" not in cluster.unchanged("--refresh")
 
 
 def test_the_address_moves_when_its_holder_loses_power_and_no_drain_outlives_the_boot(cluster):

@@ -18,7 +18,6 @@ def everything_visible(cluster):
     texts = {
         "export": cluster.pulumi("stack", "export"),
         "outputs": cluster.pulumi("stack", "output"),
-        "preview": cluster.preview(),
         "logs": cluster.cli("logs", check=True).stdout,
         "status": cluster.cli("status", "--json", check=True).stdout,
         "state": "\n".join(
@@ -54,7 +53,8 @@ def test_secrets_show_nowhere_and_the_key_rotates_in_one_up(deploy):
     assert not cluster.file("worker", "api-key").exists()
 
     cluster.set_secret("apiKey", "sk-second-0123456789")
-    assert "sk-second" not in cluster.preview() + cluster.up()
+    printed = cluster.preview() + cluster.up()
+    assert [secret for secret in [*SECRETS.values(), token, "sk-second"] if secret in printed] == []
     assert cluster.ask()
     cluster.api_key = SECRETS["apiKey"]
     assert not cluster.ask()

@@ -82,7 +82,6 @@ def test_an_upgrade_restarts_nothing_and_the_cluster_lives_on(deploy, release, s
     assert scrape(cluster) == {}
     assert cluster.every_rank_answers()
     assert json.loads(cluster.cli("status", "--json", check=True).stdout)["phase"] == "serving"
-    cluster.unchanged()
     cluster.unchanged("--refresh")
 
     cluster.kill_engine(last)
