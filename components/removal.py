@@ -61,7 +61,7 @@ class DestroyCheck(Component):
             f"{name}-destroy-check",
             interpreter=_SHELL,
             delete="check",
-            stdin=on_hosts(script, nodes, seen.ssh_options, "Nothing was removed."),
+            stdin=on_hosts(script, nodes, seen.ssh_options, "Nothing was removed from the hosts."),
             add_previous_output_in_env=False,
             opts=self.child(),
         )

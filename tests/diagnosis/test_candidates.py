@@ -41,6 +41,15 @@ def test_a_log_can_settle_it():
     assert "resolves to loopback" in found.cause and "not certain" not in found.cause
 
 
+@pytest.mark.parametrize(("share", "holds"), [(1.0, True), (0.9, None)])
+def test_no_card_has_all_of_its_memory_free(share, holds):
+    found = finding(
+        "ValueError: Free memory on device (70.1/79.19 GiB) on startup is less than desired "
+        f"GPU memory utilization ({share}, {share * 79.19:.2f} GiB)."
+    )
+    assert {one.known.cause: one.holds for one in found.candidates}[causes()["share-too-high"].cause] is holds
+
+
 def test_a_cause_that_the_facts_bear_out_is_stated_alone():
     found = finding(NVML, "no-cgroups", YES, NO)
     assert found.cause.endswith("Seen on head: so it is.") and "daemon-reload" not in found.cause
