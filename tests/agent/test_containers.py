@@ -6,8 +6,8 @@ import pytest
 
 from vllm_cluster.agent.host import docker
 from vllm_cluster.agent.host.folder import Folder
-from vllm_cluster.agent.service import containers, starter, takeover
-from vllm_cluster.contract.container import DIGEST_LABEL, FOLDER_LABEL
+from vllm_cluster.agent.service import containers, takeover
+from vllm_cluster.contract.container import CLUSTER_LABEL, DIGEST_LABEL, FOLDER_LABEL
 from vllm_cluster.contract.service import ContainerIdentity
 from vllm_cluster.contract.status import CONTAINER, StagedContainer
 
@@ -17,7 +17,8 @@ WANTED = ContainerIdentity("ours-head", "digest", "engine:1")
 def container(id="abc", name="ours-head", digest="digest", status="running", image="sha", **options):
     said = {"Id": id, "Name": "/" + name, "Image": image, "HostConfig": options}
     state = {"Status": status, "Running": status == "running"}
-    return docker.Inspected({**said, "State": state, "Config": {"Labels": {DIGEST_LABEL: digest}}})
+    labels = {CLUSTER_LABEL: "ours", DIGEST_LABEL: digest}
+    return docker.Inspected({**said, "State": state, "Config": {"Labels": labels}})
 
 
 @pytest.fixture
@@ -30,9 +31,7 @@ def folder(tmp_path):
 
 def daemon(monkeypatch, *listed):
     commands = []
-    monkeypatch.setattr(
-        docker, "containers", lambda label=None: [] if label == starter.LABEL else list(listed)
-    )
+    monkeypatch.setattr(docker, "_listed", lambda *_: list(listed))
     monkeypatch.setattr(docker, "docker", lambda *words, **_: commands.append(words))
     return commands
 

@@ -24,11 +24,11 @@ from .ssh import HostError
 # The agent arrives on stdin and lives in an unnamed file, so a session needs and leaves nothing on the host.
 _BOOT = """\
 import os, sys
+left = int(sys.stdin.buffer.raw.readline() or sys.exit())
 for place in ("/dev/shm", "/tmp", "/var/tmp", "."):
-    try: file = os.open(place, os.O_TMPFILE | os.O_RDWR, 0o600); os.posix_fallocate(file, 0, {size}); break
+    try: file = os.open(place, os.O_TMPFILE | os.O_RDWR, 0o600); os.posix_fallocate(file, 0, left); break
     except OSError: pass
 else: sys.exit("no temporary folder has room for the agent")
-left = {size}
 while left: left -= os.write(file, os.read(0, left)) or sys.exit()
 sys.path.insert(0, "/proc/self/fd/%d" % file)
 from vllm_cluster.agent.session import serve
@@ -72,7 +72,7 @@ class Session(Generic[T]):
         self._disconnect()
         self.wanted = True
         self._logs = tempfile.TemporaryDirectory(prefix="vllm-cluster-")
-        boot = ["python3", "-IS", "-c", PRELUDE + _BOOT.format(size=len(zipapp()))]
+        boot = ["python3", "-IS", "-c", PRELUDE + _BOOT]
         argv = ssh.command(self.ssh, boot, log=f"{self._logs.name}/ssh")
         # For each option, ssh takes the first value that it is given.
         argv[1:1] = sharing.options(self.target, self._role)
@@ -88,7 +88,9 @@ class Session(Generic[T]):
         threading.Thread(
             target=_read_messages, args=(self._process, self._messages, printed), daemon=True
         ).start()
-        self.clock_ahead = self._exchange(zipapp(), timeout)["time"] - time.time()
+        # Packed only now, while ssh logs in.
+        agent = b"%d\n%b" % (len(zipapp()), zipapp())
+        self.clock_ahead = self._exchange(agent, timeout)["time"] - time.time()
         # The agent starts each message on a new line.
         self.login_output = printed.removesuffix(b"\n").decode(errors="replace")
         return self

@@ -61,7 +61,16 @@ def docker(*arguments: str, timeout: float = 60) -> str:
 
 def containers(label: str | None = None) -> list[Inspected]:
     """`docker inspect` of every container, stopped ones too, or of those with a `label[=value]`."""
-    ids = docker("ps", "--all", "--quiet", *(["--filter", f"label={label}"] if label else [])).split()
+    return _listed("--quiet", *(["--filter", f"label={label}"] if label else []))
+
+
+def with_either_label(one: str, other: str) -> list[Inspected]:
+    """In one listing. Two filters would ask for both labels."""
+    return _listed("--format", f'{{{{if or (.Label "{one}") (.Label "{other}")}}}}{{{{.ID}}}}{{{{end}}}}')
+
+
+def _listed(*options: str) -> list[Inspected]:
+    ids = docker("ps", "--all", *options).split()
     if not ids:
         return []
     result = run(["docker", "container", "inspect", *ids], 60)

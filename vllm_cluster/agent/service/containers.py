@@ -7,7 +7,7 @@ from typing import Sequence
 
 from ...contract import files
 from ...contract.change import CONTAINER_BEFORE
-from ...contract.container import AGENT_MOUNT, DIGEST_LABEL, FOLDER_LABEL
+from ...contract.container import AGENT_MOUNT, CLUSTER_LABEL, DIGEST_LABEL, FOLDER_LABEL
 from ...contract.launch import NamedContainer
 from ...contract.service import ContainerIdentity
 from ...contract.status import CONTAINER, MOUNTS, STAGED, Staged
@@ -21,9 +21,19 @@ from . import starter, switch
 STOP_SECONDS = 660
 
 
-def find(folder: Folder, wanted: NamedContainer) -> Inspected | None:
-    """The newest with the wanted options, also if it was set aside. Otherwise any of that name."""
-    return _best(docker.cluster_containers(folder.path.name), wanted)
+def find(folder: Folder, wanted: NamedContainer) -> tuple[Inspected | None, list[Inspected]]:
+    """The newest with the wanted options, also if it was set aside. Otherwise any of that name.
+
+    The cluster's starters come with it.
+    """
+    found, starters = _with_starters(folder)
+    return _best(found, wanted), starters
+
+
+def _with_starters(folder: Folder) -> tuple[list[Inspected], list[Inspected]]:
+    found = docker.with_either_label(CLUSTER_LABEL, starter.LABEL)
+    own = [one for one in found if one.labels.get(CLUSTER_LABEL) == folder.path.name]
+    return own, starter.among(folder, found)
 
 
 def by_id(folder: Folder, id: str) -> Inspected | None:
@@ -42,7 +52,8 @@ def is_up(container: Inspected) -> bool:
 
 def stays(folder: Folder, wanted: ContainerIdentity) -> bool:
     """Whether `up` would leave the container alone."""
-    return fault(folder, find(folder, wanted), wanted, docker.image_id(wanted.image)) is None
+    found, _ = find(folder, wanted)
+    return fault(folder, found, wanted, docker.image_id(wanted.image)) is None
 
 
 def fault(
@@ -73,7 +84,7 @@ def make_room(folder: Folder, wanted: NamedContainer, faulty: Sequence[str]) -> 
     has gone wrong since then stays, for nothing would make it again.
     """
     with folder.lock():
-        found = docker.cluster_containers(folder.path.name)
+        found, starters = _with_starters(folder)
         kept = _best(found, wanted)
         if kept and (
             kept.labels.get(DIGEST_LABEL) != wanted.digest
@@ -90,21 +101,21 @@ def make_room(folder: Folder, wanted: NamedContainer, faulty: Sequence[str]) -> 
             folder.remove(CONTAINER.name)
         for one in aside:
             _rename(one, one.aside_name)
-        if aside and starter.of_cluster(folder):
-            starter.cover(folder, aside[-1])
+        if aside and starters:
+            starter.cover(folder, aside[-1], starters)
 
 
 def retire_others(folder: Folder) -> None:
     """Once nothing can go back: the containers that are not in use go, and the host's earlier names."""
     with folder.lock():
         switch.finish(folder)
-        found = docker.cluster_containers(folder.path.name)
+        found, starters = _with_starters(folder)
         current = _in_use(folder, found)
         if current is None:
             return
         docker.remove([one for one in found if one != current])
         _rename(current, current.planned_name)
-        starter.converge(folder, current, (folder.load(STAGED) or Staged()).starter)
+        starter.converge(folder, current, starters, (folder.load(STAGED) or Staged()).starter)
         own = files.lock_of(current.id), files.lock_of(current.labels[DIGEST_LABEL])
         # A released supervisor becomes today's when it heals, perhaps on a full disk.
         folder.make(f"locks/{own[0]}")

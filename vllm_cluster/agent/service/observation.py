@@ -63,11 +63,11 @@ def _left_staged(folder: Folder, wanted: Wanted) -> str | None:
 
 def _observe_docker(folder: Folder, wanted: Wanted) -> HostObservation:
     try:
-        found = containers.find(folder, wanted.container)
-        unwatched = wanted.starter and found and not starter.watches(folder, found)
+        found, starters = containers.find(folder, wanted.container)
         image_id = docker.image_id(wanted.container.image)
     except Refusal as refusal:
         return HostObservation({}, docker_error=str(refusal))
+    unwatched = wanted.starter and found and not starter.is_watched(found, starters)
     drift: dict[Part, str | None] = {
         "starter": "the starter container is not running" if unwatched else None,
         "container": containers.fault(folder, found, wanted.container, image_id),

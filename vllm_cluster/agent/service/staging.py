@@ -26,7 +26,7 @@ def stage(folder: Folder, request: Stage) -> str:
     launch, settings = from_json(Launch, to_json(request)), request.host
     revision, name = launch.revision, launch.container.name
     with folder.lock():
-        container = containers.find(folder, launch.container)
+        container, starters = containers.find(folder, launch.container)
         if container is None or container.labels.get(DIGEST_LABEL) != launch.container.digest:
             raise Refusal(
                 f"{launch.node}: the container {name} is missing. Run `pulumi up` with `observe: true`."
@@ -38,8 +38,8 @@ def stage(folder: Folder, request: Stage) -> str:
         folder.save(NEXT, Next(name, staged, StagedContainer(container.id, identity.of(container.image_id))))
         folder.save(files.STAGED_IMAGE, container.image_id)
         # One that runs stays until the new service has answered, since the new image may be unfit.
-        if settings.starter and not any(one.running for one in starter.of_cluster(folder)):
-            starter.cover(folder, container)
+        if settings.starter and not any(one.running for one in starters):
+            starter.cover(folder, container, starters)
         folder.write_bytes(files.mark_of(folder.path.name, name), b"")
     return _stamped(f"staged {revision}")
 

@@ -16,21 +16,22 @@ LABEL = "vllm-cluster.starter"
 _SOCKET = "/var/run/docker.sock"
 
 
-def converge(folder: Folder, container: Inspected, wanted: bool) -> None:
+def converge(folder: Folder, container: Inspected, starters: list[Inspected], wanted: bool) -> None:
     if not wanted:
-        remove(folder)
-    elif not watches(folder, container):
+        docker.remove(starters)
+    elif not is_watched(container, starters):
         _start(folder, container)
 
 
-def cover(folder: Folder, container: Inspected) -> None:
+def cover(folder: Folder, container: Inspected, starters: list[Inspected]) -> None:
     """A released starter knows only one name, and would miss a container that was set aside."""
-    if not any(one.running and _source() in one.arguments for one in of_cluster(folder)):
+    if not any(one.running and _source() in one.arguments for one in starters):
         _start(folder, container)
 
 
-def watches(folder: Folder, container: Inspected) -> bool:
-    return _is_watched(container, of_cluster(folder))
+def is_watched(container: Inspected, starters: list[Inspected]) -> bool:
+    wanted = (container.image_id, container.planned_name, True)
+    return [(one.image_id, one.arguments[-1], one.running) for one in starters] == [wanted]
 
 
 def remove(folder: Folder) -> None:
@@ -38,12 +39,16 @@ def remove(folder: Folder) -> None:
 
 
 def of_cluster(folder: Folder) -> list[Inspected]:
-    return _of(folder, docker.containers(LABEL))
+    return among(folder, docker.containers(LABEL))
+
+
+def among(folder: Folder, found: list[Inspected]) -> list[Inspected]:
+    return [one for one in found if LABEL in one.labels and folder.is_at(one.labels[LABEL])]
 
 
 def _start(folder: Folder, container: Inspected) -> None:
     name, everyone = container.planned_name, docker.containers(LABEL)
-    own = _of(folder, everyone)
+    own = among(folder, everyone)
     # Another folder's starter has this name if the cluster has moved here from there.
     docker.remove([one for one in everyone if one in own or one.arguments[-1] == name])
     program, *shell = container.entrypoint
@@ -57,12 +62,3 @@ def _start(folder: Folder, container: Inspected) -> None:
 
 def _source() -> str:
     return (pkgutil.get_data(__package__ or "", "starter_loop.py") or b"").decode()
-
-
-def _is_watched(container: Inspected, starters: list[Inspected]) -> bool:
-    wanted = (container.image_id, container.planned_name, True)
-    return [(one.image_id, one.arguments[-1], one.running) for one in starters] == [wanted]
-
-
-def _of(folder: Folder, starters: list[Inspected]) -> list[Inspected]:
-    return [one for one in starters if folder.is_at(one.labels[LABEL])]
