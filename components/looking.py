@@ -43,16 +43,23 @@ class Looks(NamedTuple):
 
 def look_at_hosts(name: str, stack: StackPlan, unknown: Sequence[str], observer: Observer | None) -> Looks:
     """`observer` stands in for the look at the groups' hosts."""
-    state = State() if observer or is_mocked() else read_state()
+    reading: Future[State] = Future()
 
     def look(plan: Plan) -> Observation:
         if observer:
             return observer(plan, list(keys_in_group(stack, plan, unknown).values()))
-        return _of_paused(plan, state, unknown) if plan.paused else observe(plan, unknown, state)
+        if plan.paused:
+            return _of_paused(plan, reading.result(), unknown)
+        return observe(plan, unknown, reading.result)
 
     with ThreadPoolExecutor(len(stack.groups) + 2) as pool:
         # Pulumi keeps its settings in the context.
         looks = {plan.group: pool.submit(copy_context().run, look, plan) for plan in stack.groups}
+        # While they log in. Only this thread may call the engine.
+        try:
+            reading.set_result(state := State() if observer or is_mocked() else read_state())
+        finally:
+            reading.cancel()
         if not is_mocked() and _would_crowd_sshd(stack):
             wait(looks.values())
         routers = pool.submit(copy_context().run, RouterLook, stack, unknown, state)

@@ -63,14 +63,14 @@ def is_mocked() -> bool:
     return isinstance(settings.get_engine(), mocks.MockEngine)
 
 
-def observe(plan: Plan, unknown: Sequence[str], state: State) -> Observation:
+def observe(plan: Plan, unknown: Sequence[str], await_state: Callable[[], State]) -> Observation:
     """`unknown` are the keys for which the plan has only a stand-in."""
     if is_mocked():
         return Observation()
-    seen = Observation(notices=[_UNKNOWN.format(", ".join(unknown))]) if unknown else _look(plan, state)
-    seen.state, seen.is_preview = state, pulumi.runtime.is_dry_run()
-    seen.is_new = _is_new(plan, state)
-    seen.ssh_options = ssh_options_of(plan.nodes, state)
+    seen = Observation(notices=[_UNKNOWN.format(", ".join(unknown))]) if unknown else _look(plan, await_state)
+    seen.state, seen.is_preview = await_state(), pulumi.runtime.is_dry_run()
+    seen.is_new = _is_new(plan, seen.state)
+    seen.ssh_options = ssh_options_of(plan.nodes, seen.state)
     return seen
 
 
@@ -82,7 +82,7 @@ def _is_new(plan: Plan, state: State) -> bool:
     )
 
 
-def _look(plan: Plan, state: State) -> Observation:
+def _look(plan: Plan, await_state: Callable[[], State]) -> Observation:
     preview = pulumi.runtime.is_dry_run()
     placeholders = [
         f"hosts[{index}].address"
@@ -98,7 +98,7 @@ def _look(plan: Plan, state: State) -> Observation:
     if preview and not plan.spec.observe:
         return Observation()
     fleet = fleet_of(service.observe(plan, node) for node in plan.nodes)
-    return _for_preview(plan, fleet) if preview else _for_update(plan, fleet, state)
+    return _for_preview(plan, fleet) if preview else _for_update(plan, fleet, await_state)
 
 
 def _for_preview(plan: Plan, fleet: Fleet[ObservedHost]) -> Observation:
@@ -111,15 +111,15 @@ def _for_preview(plan: Plan, fleet: Fleet[ObservedHost]) -> Observation:
     return found
 
 
-def _for_update(plan: Plan, fleet: Fleet[ObservedHost], state: State) -> Observation:
-    is_new = _is_new(plan, state)
+def _for_update(plan: Plan, fleet: Fleet[ObservedHost], await_state: Callable[[], State]) -> Observation:
     try:
         with before_any_change():
             fleet.each(lambda host: host.open().call(observation.require_writable))
     except HostError as refusal:
-        if is_new:
+        if _is_new(plan, await_state()):
             return Observation(refusal=refusal, may_lack=True)
         raise
+    state = await_state()
     lease(plan.cluster, fleet)
     with before_any_change():
         identities = fleet.each(identity_of)
@@ -127,7 +127,7 @@ def _for_update(plan: Plan, fleet: Fleet[ObservedHost], state: State) -> Observa
         seen = _find_drift(plan, fleet, identities)
     else:
         seen = Observation(identities, _left_staged(plan, fleet, state))
-    if is_new:
+    if _is_new(plan, state):
         seen.may_lack = bool(seen.docker) or lacks_supplies(known_faults.request(plan), fleet, seen.hosts)
     seen.failures, seen.end_lease = Failures(plan.cluster), fleet.close
     return seen

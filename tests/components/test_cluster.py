@@ -133,7 +133,7 @@ def test_up_on_placeholders_says_which_key_to_edit(monkeypatch):
     monkeypatch.setattr("pulumi.runtime.is_dry_run", lambda: False)
 
     with pytest.raises(HostError, match=r"hosts\[0\].address, hosts\[1\].address: a placeholder"):
-        observation.observe(plan_of(stack_config("h800")), [], State())
+        observation.observe(plan_of(stack_config("h800")), [], State)
 
 
 def test_each_resource_has_its_component_and_exactly_its_dependencies():
