@@ -4,11 +4,11 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from statistics import median
 
 from lab.configs import Json, real_pipeline_config
 from lab.deployment import UP
-from lab.paths import REAL_MODEL, REAL_VLLM
 
 from . import by_hand
 from .figures import Figure, margin
@@ -19,8 +19,10 @@ _TOLERANCE = 0.05
 
 
 def measure(quick: bool) -> list[Figure]:
-    rounds = 1 if quick else 2
-    _fill_page_cache()
+    rounds = 1 if quick else 3
+    # A machine's first start of vLLM reads it from the disk, and whichever way came first would pay.
+    with _new_hosts() as cluster:
+        warm_up = by_hand.launch(cluster)
     ours: list[Json] = []
     plain: list[Json] = []
     ways: list[tuple[list[Json], Callable[[Rig], float]]] = [(ours, _up), (plain, by_hand.launch)]
@@ -30,8 +32,8 @@ def measure(quick: bool) -> list[Figure]:
         ways.reverse()
     own, other = ([round(run["first"], 1) for run in runs] for runs in (ours, plain))
     method = (
-        f"new hosts each time, vLLM's files read beforehand, in rotating order; median of {rounds}; "
-        f"ours {own}, plain {other} s"
+        f"new hosts each time, in rotating order; median of {rounds}; ours {own}, plain {other} s; "
+        f"an earlier start of plain containers, {warm_up:.1f} s, is not counted"
     )
     return [
         margin("first token, against plain containers", median(own), median(other), 8, method),
@@ -40,15 +42,12 @@ def measure(quick: bool) -> list[Figure]:
     ]
 
 
-def _fill_page_cache() -> None:
-    """Or the first way would pay for reading vLLM from the disk."""
-    for folder in (REAL_VLLM, REAL_MODEL):
-        read_all = ["find", f"{folder}/", "-type", "f", "-exec", "cat", "{}", "+"]
-        subprocess.run(read_all, stdout=subprocess.DEVNULL, check=True)
+def _new_hosts() -> AbstractContextManager[Rig]:
+    return rig(real_pipeline_config("ray"), engine="real")
 
 
 def _run(launch: Callable[[Rig], float]) -> Json:
-    with rig(real_pipeline_config("ray"), engine="real") as cluster:
+    with _new_hosts() as cluster:
         figures = {"first": launch(cluster)}
         for clients, key in ((1, "latency"), (4, "rate")):
             done = cluster.lab.run(cluster.client("load", clients, _LOAD_SECONDS, 16), check=True)
