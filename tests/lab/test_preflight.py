@@ -147,11 +147,13 @@ def test_an_image_that_cannot_answer_only_warns(preflight, shared):
 def test_unchecked_flags_are_announced_before_the_service_is_stopped(deploy):
     # The emulated vllm command finds its own code, but python3 no longer does.
     cluster = deploy(quick_config(1, serve={"env": {"PYTHONPATH": "/nowhere"}}))
-    output = cluster.up()
-    assert output.index("provides the vllm command), so the flags are not checked") < output.index("-stage ")
+    warning = "provides the vllm command), so the flags are not checked"
+    assert warning in cluster.up()
 
     cluster.configure(serve=args(max_num_seqs=8))
     assert "head: at the last preflight, the image's vLLM could not be asked" in cluster.preview()
+    output = cluster.up()
+    assert output.index(warning) < output.index("-stage ")
 
 
 def test_an_image_without_python_is_refused(preflight, shared):
