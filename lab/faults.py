@@ -75,6 +75,15 @@ def docker_disabled(host: Host, on: bool) -> None:
     host.run(["systemctl", "disable" if on else "enable", "docker"])
 
 
+def slow_boot(host: Host, on: bool, seconds: str = "10") -> None:
+    """Each boot takes this much longer."""
+    file = host.path("/etc/lab/boot-seconds")
+    if on:
+        file.write_text(seconds)
+    else:
+        file.unlink(missing_ok=True)
+
+
 def password_only(host: Host, on: bool) -> None:
     """No account knows the controller's key, so sshd asks for a password."""
     old, new = ("authorized_keys", "withheld_keys") if on else ("withheld_keys", "authorized_keys")
@@ -128,7 +137,7 @@ def small_disk(host: Host, on: bool, path: str, size: str = "16M") -> None:
 
 
 _ALL: list[Callable[..., None]] = [partition, isolate, firewall, mtu, rate, tmpfs, small_disk]
-_ALL += [docker_restart, docker_stopped, docker_disabled, password_only]
+_ALL += [docker_restart, docker_stopped, docker_disabled, slow_boot, password_only]
 _ALL += [closed_port, login_prints, login_shell, old_python]
 FAULTS = {fault.__name__.replace("_", "-"): fault for fault in _ALL}
 

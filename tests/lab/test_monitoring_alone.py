@@ -77,6 +77,8 @@ def test_a_new_driver_and_its_reboot_fire_nothing(deploy):
     await_targets(cluster, 3)
     assert query(cluster, "vllm_cluster_card_temperature_celsius")
     cluster.lab.fault("head", "driver-version", "25.2.0")
+    # Or the host could be back before the next scrape.
+    cluster.lab.fault("head", "slow-boot", "20")
 
     cluster.up()
 
