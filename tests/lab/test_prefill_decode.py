@@ -169,7 +169,7 @@ def test_the_split_comes_back_after_a_power_cut(cluster):
     eventually(lambda: transfers_for(cluster) == 1)
 
 
-def test_a_lost_smg_is_drift_and_a_closed_port_fails_the_probe(cluster):
+def test_a_lost_smg_is_drift_and_a_closed_port_fails_the_probe_until_it_is_opened(cluster):
     cluster.lab.on("a", ["docker", "rm", "--force", smg_container(cluster)])
     assert transfers_for(cluster) == 0
     status = cluster.cli("status")
@@ -182,11 +182,11 @@ def test_a_lost_smg_is_drift_and_a_closed_port_fails_the_probe(cluster):
     assert "KV does not move from prefill-b to decode-a: the transfer failed" in said
     assert "reach 192.0.2.12:5600" in said and logged(cluster, "handshake_setup_failed")
     assert transfers_for(cluster) == 1
+    assert "KV moves from prefill-b to decode-a" in cluster.up()
 
 
 @pytest.mark.long
-def test_the_probe_is_tried_again_and_destroy_leaves_nothing(cluster):
-    assert "KV moves from prefill-b to decode-a" in cluster.up()
+def test_a_refresh_finds_nothing_and_destroy_leaves_nothing(cluster):
     cluster.unchanged("--refresh")
     cluster.destroy()
     for host in "ab":
