@@ -179,6 +179,8 @@ class _Operator:
             if number == signal.SIGINT:
                 self.said += up.stdout.read()
         if number == signal.SIGKILL:
+            # As docs/operations.md tells an operator to.
+            self._lab.run(["find", ".pulumi", "-name", "*.attrs", "-empty", "-delete"], check=True)
             self._lab.run([*PULUMI, "cancel", "--yes"])
         return up.returncode == 0
 

@@ -86,6 +86,7 @@ def assert_serves_from_init(cluster, folder, env):
     there(*UP)
 
     assert json.loads(there(*PULUMI, "stack", "output", "--json"))["url"] == "http://192.0.2.11:8080/v1"
+    assert list(folder.glob(".pulumi/**/*.json")) and not list(folder.glob(".pulumi/**/*.attrs"))
     assert "Paris" in cluster.ask()
     assert there("vllm-cluster", "chat", "Hello").strip()
     await_targets(cluster, TARGETS)

@@ -34,7 +34,8 @@ runtime:
     virtualenv: {virtualenv}
 # State stays in ./.pulumi, so no account is needed. PULUMI_BACKEND_URL overrides this.
 backend:
-  url: file://.
+  # Without `metadata=skip`, a killed Pulumi can leave an empty side file that stops the state from loading.
+  url: file://.?metadata=skip
 """
 
 
